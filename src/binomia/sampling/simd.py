@@ -18,8 +18,8 @@ from binomia.sampling.jit import inline
 
 # A vector is several registers, so that one's latency hides behind the others, but few enough that loops don't spill.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDTH = 32 if "+avx512f" in _FEATURES else 8
-_PIECE = 8  # the most that any processor compresses in one instruction
+_AVX512 = "+avx512f" in _FEATURES
+WIDTH = 32 if _AVX512 else 8
 
 # These types exist only inside Numba; the names are for readers.
 Floats = Any
@@ -143,12 +143,21 @@ def _llvm(name: str, arity: int = 1) -> Any:
 
 
 def _emit_store_kept(builder: Any, pointer: Any, index: Any, vector: Any, keep: Any) -> Any:
-    unspecified = ir.Constant(ir.VectorType(_DOUBLE, _PIECE), ir.Undefined)
-    for first in range(0, WIDTH, _PIECE):
-        piece, kept = (_shuffle(builder, whole, list(range(first, first + _PIECE))) for whole in (vector, keep))
-        packed = _call(builder, f"llvm.experimental.vector.compress.v{_PIECE}f64", piece, kept, unspecified)
-        builder.store(packed, _vector_at(builder, pointer, index, _PIECE), align=8)
-        index = builder.add(index, builder.ctpop(_as_integer(builder, kept)))
+    """Store each piece, packed, where the kept lanes of the last one end. Without AVX-512 a piece is one lane.
+
+    LLVM's portable ways won't do. `vector.compress` is miscompiled for Arm's SVE, and `masked.compressstore` takes a
+    branch for each lane on AVX2 and NEON, and is microcoded on Zen 4.
+    """
+    piece_width = 8 if _AVX512 else 1
+    bits = _as_integer(builder, keep)
+    for first in range(0, WIDTH, piece_width):
+        lanes = list(range(first, first + piece_width))
+        piece = _shuffle(builder, vector, lanes)
+        if _AVX512:
+            piece = _call(builder, "llvm.x86.avx512.mask.compress.v8f64", piece, piece, _shuffle(builder, keep, lanes))
+        builder.store(piece, _vector_at(builder, pointer, index, piece_width), align=8)
+        kept = builder.and_(builder.lshr(bits, _INT(first)), _INT(2**piece_width - 1))
+        index = builder.add(index, builder.ctpop(kept))
     return index
 
 
@@ -177,6 +186,7 @@ store = _primitive(
     types.void, [_POINTER, _INDEX, _FLOATS], lambda b, pointer, at, x: b.store(x, _vector_at(b, pointer, at), align=8)
 )
 # store_kept(pointer, at, x, keep) packs the kept lanes of x from `at` on, and returns where they end.
+# It may overwrite all of the vector's worth of memory from `at` on.
 store_kept = _primitive(_INDEX, [_POINTER, _INDEX, _FLOATS, _MASK], _emit_store_kept)
 # A read that the optimiser can't move out of a loop, for a flag that another thread sets.
 poll = _primitive(types.float64, [_POINTER], lambda builder, pointer: builder.load_atomic(pointer, "monotonic", 8))
