@@ -129,8 +129,9 @@ def _copy_with_duckdb(frame: pd.DataFrame, path: Path, options: str) -> None:
 
     with connect() as connection:
         connection.register("result", frame)
+        target = duckdb.ConstantExpression(str(path))  # quoted by DuckDB, whose 1.3 takes no parameter here
         try:
-            interruptibly(connection, lambda: connection.execute(f"COPY result TO ? ({options})", [str(path)]))
+            interruptibly(connection, lambda: connection.execute(f"COPY result TO {target} ({options})"))
         except duckdb.IOException as error:
             raise OSError(str(error)) from error
 
