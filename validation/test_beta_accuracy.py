@@ -15,7 +15,8 @@ SMALLEST = 2.3e-308
 SHAPES = [1e-3, 0.03, 0.5, 1, 1.001, 2, 7.5, 39, 1000, 31622.7, 1e6, 1e9, 1e12]
 RANDOM_PAIRS = (10 ** np.random.default_rng(1).uniform(-3, 12, (80, 2))).tolist()
 VAST_PAIRS = [(1e12, 3e11), (1e11, 1e12), (6e10, 5e10), (3e10, 1e10), (2e9, 4e10), (1e12, 5e10), (2e13, 1e15)]
-PAIRS = [*itertools.product(SHAPES, repeat=2), *VAST_PAIRS, *map(tuple, RANDOM_PAIRS)]
+SWITCH_PAIRS = list(itertools.product([99_999.7, 100_000.3], [100_001, 9e5, 1e12]))  # either side of a change of method
+PAIRS = [*itertools.product(SHAPES, repeat=2), *VAST_PAIRS, *SWITCH_PAIRS, *map(tuple, RANDOM_PAIRS)]
 LEVELS = [1e-250, 1e-40, 1e-12, 1e-4, 0.025, 0.3, 0.5, 0.975, 1 - 1e-9]
 
 
@@ -96,6 +97,14 @@ def test_probabilities_and_densities(a, b):
                 assert abs(found - exact) <= TOLERANCE * exact + 1e-290, x
             exact = log_density(a, b, x)
             assert abs(beta.logpdf(x) - exact) <= 1e-12 * max(10, abs(exact)), x
+
+
+@pytest.mark.parametrize(("a", "b"), [(a, b) for a, b in PAIRS if min(a, b) > 1e5])
+def test_large_shapes_keep_twelve_digits(a, b):
+    beta = bn.Beta(a, b)
+    for x in [*beta.ppf(LEVELS), *beta.isf(LEVELS)]:
+        for found, exact in zip((beta.cdf(x), beta.sf(x)), tails(a, b, x), strict=True):
+            assert abs(found - exact) <= 1e-12 * exact, x
 
 
 @pytest.mark.parametrize(("a", "b"), [(a, b) for a, b in PAIRS if min(a, b) > 1])
