@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS ?= .venv-floors
+OLDEST_PYTHON = $(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: demo test validate benchmark gallery
+.PHONY: demo test validate floors benchmark gallery
 
 demo: $(VENV)/.user
 	mkdir -p demo
@@ -16,8 +18,11 @@ test: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto
 
-validate: $(VENV)/.dev
+validate: $(VENV)/.dev floors
 	$(BIN)/pytest -q validation
+
+floors: $(FLOORS)/.installed
+	$(FLOORS)/bin/pytest -q -n auto tests validation/test_beta_accuracy.py
 
 benchmark: $(VENV)/.benchmarks
 	$(BIN)/python benchmarks/run.py $(ONLY)
@@ -34,4 +39,10 @@ $(VENV)/.user: pyproject.toml | $(BIN)/python
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# Made afresh, since uv would keep an installed version that is above a lowered floor.
+$(FLOORS)/.installed: $(VENV)/.floors
+	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) $(FLOORS)
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable ".[dev]"
 	touch $@
