@@ -52,6 +52,21 @@ def test_sleep_study():
     assert (posterior.sf(0.5), *posterior.interval(0.9)) == pytest.approx((0.0690226, 0.2555267, 0.5133608), abs=5e-8)
 
 
+@pytest.mark.parametrize(
+    "quantiles",
+    [{0.05: 0.1, 0.5: 0.12, 0.95: 0.9}, {0.1: 1e-6, 0.5: 0.01, 0.9: 0.011}, {0.1: 0.1, 0.4: 0.11, 0.6: 0.8, 0.9: 0.81}],
+)
+def test_quantiles_that_no_beta_is_near_are_refused(quantiles):
+    with pytest.raises(bn.InputError, match=r"no Beta is near.*of its probability below"):
+        bn.Beta.from_quantiles(quantiles)
+
+
+@pytest.mark.parametrize("values", [(0.1, 0.3, 0.5), (0.1, 0.2, 0.5), (0.01, 0.05, 0.3), (0.6, 0.8, 0.9)])
+def test_an_experts_round_quantiles_are_near_enough(values):
+    found = bn.Beta.from_quantiles(dict(zip((0.05, 0.5, 0.95), values, strict=True)))
+    assert found.cdf(values) == pytest.approx([0.05, 0.5, 0.95], rel=0.35)
+
+
 @pytest.mark.parametrize("a", [0.05, 0.5, 3, 1000, 1e9])
 @pytest.mark.parametrize("b", [0.3, 7, 1e4, 1e12])
 @pytest.mark.parametrize("levels", [(0.025, 0.975), (0.5, 0.9), (0.01, 0.02), (0.1, 0.5, 0.8)])

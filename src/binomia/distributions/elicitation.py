@@ -5,11 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from binomia.distributions import tails
 from binomia.distributions.arrays import Floats, elementwise, floats
 from binomia.distributions.quantiles import logit_quantile
 from binomia.errors import InputError, quote
 
 _MOST_STEPS = 60
+# In normal scores. It lets a stated median be the Beta's 31% or 69% point, and a 5% point its 2% or 13% point.
+_WIDEST_MISS = 0.5
 # In the logs of the shapes: none, one that moves the quantiles, and one that only draws them together.
 _NUDGES = np.array([[0, 0], [1e-6, 0], [1e-5, 1e-5]])
 
@@ -36,6 +39,14 @@ def match_quantiles(quantiles: Mapping[float, float]) -> tuple[float, float]:
     if q.size == 2 and not np.abs(here - target).max() < 1e-6 * slope:
         raise InputError(f"no Beta was found with the quantiles {quote(quantiles)}; give less extreme ones")
     alpha, beta = np.exp(logs)
+    reached = elementwise(tails.cdf, alpha, beta, x)
+    misses = np.abs(special.ndtri(reached) - special.ndtri(q))
+    if not misses.max() <= _WIDEST_MISS:
+        at = misses.argmax()
+        raise InputError(
+            f"no Beta is near the quantiles {quote(quantiles)}: the nearest, Beta({alpha:.3g}, {beta:.3g}), has "
+            f"{reached[at]:.3g} of its probability below {x[at]:g}, not {q[at]:g}; give two of them, or use a Mixture"
+        )
     return alpha, beta
 
 
