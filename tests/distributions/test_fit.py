@@ -1,9 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import binomia as bn
+from binomia.distributions import estimation
+
+EFRON_MORRIS = [18, 17, 16, 15, 14, 14, 13, 12, 11, 11, 10, 10, 10, 10, 10, 9, 8, 7]  # hits in 45 at-bats, 1970
 
 
 def log_likelihood(k, n, a, b):
@@ -38,25 +41,61 @@ def test_vast_groups_show_their_rates():
     assert (fitted.alpha, fitted.beta) == pytest.approx(stats.beta.fit(rates, floc=0, fscale=1)[:2], rel=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:the groups differ no more")
 @pytest.mark.parametrize("seed", range(25))
-def test_finds_the_highest_of_several_peaks(seed):
+def test_finds_the_highest_of_several_peaks(seed, monkeypatch):
     """Large groups that agree, and small ones that don't, each make a peak."""
     rng = np.random.default_rng(seed)
     n = np.concatenate([np.round(10 ** rng.uniform(2, 9, 3)), rng.integers(2, 30, 8)]).astype(int)
     k = rng.binomial(n, np.concatenate([rng.beta(3e4, 7e4, 3), rng.beta(0.6, 1.4, 8)]))
     means = np.append(np.linspace(0.02, 0.98, 25), k.sum() / n.sum())[:, None, None]
     strengths = np.geomspace(0.01, 1e13, 60)[:, None]
-    fitted = bn.Beta.fit(k, n)
+    monkeypatch.setattr(estimation, "_CLEAR_FALL", 0)
+    # With no finite peak on top, the maximum is at the binomial limit.
+    shapes = estimation._clear_maximum(k * 1.0, n * 1.0) or 1e16 * np.array([k.sum(), (n - k).sum()]) / n.sum()
     best_on_grid = log_likelihood(k, n, means * strengths, (1 - means) * strengths).max()
-    assert log_likelihood(k, n, fitted.alpha, fitted.beta) >= best_on_grid - 1e-6
+    assert log_likelihood(k, n, *shapes) >= best_on_grid - 1e-6
 
 
-@pytest.mark.parametrize("scale", [1, 10**10])
-def test_groups_that_do_not_differ_give_a_spike(scale):
-    with pytest.warns(UserWarning, match="differ no more than chance"):
-        fitted = bn.Beta.fit(np.array([3, 6, 30]) * scale, np.array([10, 20, 100]) * scale)
-    assert fitted.interval() == pytest.approx((0.3, 0.3), abs=1e-5)
+def pooled_by_brute_force(k, n):
+    """Betas on a plain lattice, and their posterior weights under the hyperprior (alpha + beta)^(-5/2)."""
+    logit, log_strength = (axis.ravel() for axis in np.meshgrid(np.linspace(-9, 7, 321), np.linspace(-20, 24, 89)))
+    mean, strength = special.expit(logit), np.exp(log_strength)
+    a, b = mean * strength, (1 - mean) * strength
+    logs = stats.betabinom.logpmf(k, n, a[:, None], b[:, None]).sum(axis=1)
+    return stats.beta(a, b), special.softmax(logs + np.log(mean * (1 - mean)) - log_strength / 2)
+
+
+def test_the_best_of_like_batters_may_well_be_better():
+    """Pooling gives 0.10. The likeliest Beta is all but a spike, and gives 8e-7."""
+    assert bn.Beta.fit(EFRON_MORRIS, 45).update(18, 45).sf(0.35) == pytest.approx(0.10, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("k", "n"),
+    [(EFRON_MORRIS, 45), ([3, 6, 30], [10, 20, 100]), ([2, 9, 4, 7, 5], 50), ([100, 300], 1000), ([0, 1, 0], 8)],
+)
+def test_counts_that_cannot_bound_the_strength_give_what_pooling_predicts(k, n):
+    betas, weights = pooled_by_brute_force(k, n)
+    mean, fitted = weights @ betas.mean(), bn.Beta.fit(k, n)
+    variance = weights @ (betas.var() + (betas.mean() - mean) ** 2)
+    assert (fitted.mean(), fitted.var()) == pytest.approx((mean, variance), rel=2e-3)
+
+
+def test_vast_groups_that_agree_give_a_narrow_beta_but_no_spike():
+    trials = np.array([10, 20, 100, 40, 50, 70]) * 10**9
+    fitted = bn.Beta.fit(trials * 3 // 10, trials)
+    assert fitted.mean() == pytest.approx(0.3, abs=1e-7)
+    assert 1 < fitted.std() / np.sqrt(0.21 / trials.sum()) < 5
+
+
+def test_intervals_from_few_groups_cover_the_true_rates():
+    """Plugging in the likeliest Beta covers about half. A false alarm takes 4 standard errors: 1 time in 30,000."""
+    rng, covered = np.random.default_rng(1), []
+    for rates in rng.beta(30, 70, (100, 8)):
+        k = rng.binomial(45, rates)
+        low, high = bn.Beta.fit(k, 45).update(k, 45).interval(0.9)
+        covered.append(np.mean((low < rates) & (rates < high)))
+    assert np.mean(covered) > 0.9 - 4 * stats.sem(covered)
 
 
 @pytest.mark.parametrize(

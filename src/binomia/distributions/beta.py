@@ -54,17 +54,20 @@ class Beta(Distribution):
 
     @classmethod
     def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
-        """The Beta with the given `{probability: value}` quantiles: exact for two, least squares in logit for more."""
+        """The Beta with the given `{probability: value}` quantiles: exact for two, least squares in logit for more.
+
+        Quantiles that no Beta is near are refused.
+        """
         return cls(*elicitation.match_quantiles(quantiles))
 
     @classmethod
     def fit(cls, successes: ArrayLike, trials: ArrayLike) -> Self:
-        """The spread of rates across groups, by beta-binomial maximum likelihood.
+        """The spread of rates across groups, to serve as a prior for each.
 
-        Groups that differ no more than chance explains give a spike at the pooled rate, with a warning. Counts that
-        can't identify the shapes are refused.
+        It is the beta-binomial maximum likelihood where the counts bound alpha + beta. Otherwise it has the mean and
+        variance of a new group's rate under pooling. Counts that can't identify the shapes are refused.
         """
-        return cls(*estimation.maximum_likelihood(*map(np.ravel, successes_and_trials(successes, trials))))
+        return cls(*estimation.fitted_shapes(*map(np.ravel, successes_and_trials(successes, trials))))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,32 +1,52 @@
-"""Fitting a Beta to the counts of many groups, by beta-binomial maximum likelihood."""
+"""Fitting a Beta to the counts of many groups: by maximum likelihood where that is sure, and else by averaging."""
 
 import functools
-import warnings
 
 import numpy as np
 from scipy import special
 
 from binomia.distributions import betabinomial
 from binomia.distributions.arrays import Floats
+from binomia.distributions.evidence import GroupLikelihood
+from binomia.distributions.hyperposterior import hyperposterior
 from binomia.distributions.roots import Proposal, solve
 from binomia.errors import InputError
 
-_SPIKE_STRENGTH = 1e12
+# The counts bound the strength if the log-likelihood is lower by _CLEAR_FALL at _FACTOR times more, and less.
+_FACTOR, _CLEAR_FALL = 3.0, 2.0
+_BINOMIAL_STRENGTH = 1e12
+_DEPTH = 25.0
 _ROUGH, _FINE = 1e-3, 1e-7
 _CELLS_AT_ONCE = 2**14
 _SERIES_FROM = 2000.0  # from here, two terms of digamma's series are as good as the subtraction
 
 
-def maximum_likelihood(k: Floats, n: Floats) -> tuple[float, float]:
-    """The (alpha, beta) that make `k` successes in `n` trials, one pair a group, likeliest.
+def fitted_shapes(k: Floats, n: Floats) -> tuple[float, float]:
+    """The (alpha, beta) of the rates behind `k` successes in `n` trials, one pair a group."""
+    k, n = k[n > 0], n[n > 0]
+    _require_identifiable(k, n)
+    return _clear_maximum(k, n) or _averaged(k, n)
+
+
+def _averaged(k: Floats, n: Floats) -> tuple[float, float]:
+    """The Beta with the mean and variance of a new group's rate, over all the Betas that the counts allow."""
+    likelihood = GroupLikelihood(k, n - k, np.ones_like(k))
+    nodes = hyperposterior(likelihood, k.sum(), n.sum(), depth=_DEPTH)
+    strengths = nodes.alpha + nodes.beta
+    means, rests = nodes.alpha / strengths, nodes.beta / strengths
+    mean, rest = nodes.weights @ means, nodes.weights @ rests
+    variance = nodes.weights @ (means * rests / (strengths + 1) + (means * rest - rests * mean) ** 2)
+    strength = nodes.weights @ (means * rests * strengths / (strengths + 1)) / variance
+    return float(strength * mean), float(strength * rest)
+
+
+def _clear_maximum(k: Floats, n: Floats) -> tuple[float, float] | None:
+    """The likeliest (alpha, beta), unless a far greater or smaller strength is nearly as likely.
 
     The likelihood can have several peaks along the strength alpha + beta, one of them at infinity. So the slope of
     its profile is scanned over all strengths, every peak is climbed, and the highest wins.
     """
-    k, n = k[n > 0], n[n > 0]
-    _require_identifiable(k, n)
     profile = _Profile(k, n)
-    spike = max(_SPIKE_STRENGTH, 1e6 * n.max())
     # Each group with both outcomes adds at least 1 to the slope, and no group takes over strength * (1 + log n).
     weakest = np.mean((k > 0) & (k < n)) / (2 + 2 * np.log(n.max()))
     grid = np.arange(np.log(weakest), np.log(1e4 * n.max()) + 1, 1.0 if n.size < 10**4 else 1.5)
@@ -35,19 +55,18 @@ def maximum_likelihood(k: Floats, n: Floats) -> tuple[float, float]:
         peaks = np.flatnonzero((slopes[:-1] > 0) & (slopes[1:] <= 0))
         start = grid[peaks] + slopes[peaks] / (slopes[peaks] - slopes[peaks + 1])
         candidates = profile.climb(start, grid[peaks], grid[peaks + 1]) if peaks.size else []
-    pooled = spike * k.sum() / n.sum(), spike * (n - k).sum() / n.sum()
-    if slopes[-1] > -1e-14 * n.sum() or not candidates:  # still rising, to within rounding
-        candidates.append(pooled)
-    best = candidates[0]
-    if len(candidates) > 1:
-        best = max(candidates, key=lambda shapes: betabinomial.log_mass(k, n, *shapes).sum())
-    if best is pooled:
-        warnings.warn(
-            "the groups differ no more than chance explains, so the fitted Beta is a spike at their pooled rate; "
-            "as a prior it would be overconfident, so use rates(pool=True) for intervals",
-            stacklevel=3,
-        )
-    return best
+        if not candidates:
+            return None
+        best = candidates[0]
+        if slopes[-1] > -1e-14 * n.sum():  # still rising, to within rounding
+            spike = max(_BINOMIAL_STRENGTH, 1e6 * n.max())
+            candidates.append((spike * k.sum() / n.sum(), spike * (n - k).sum() / n.sum()))
+        if len(candidates) > 1:
+            heights = np.array([betabinomial.log_mass(k, n, *shapes).sum() for shapes in candidates])
+            if heights.argmax() == peaks.size or np.sum(heights > heights.max() - _CLEAR_FALL) > 1:
+                return None
+            best = candidates[heights.argmax()]
+        return best if profile.least_fall(np.log(sum(best))) > _CLEAR_FALL else None
 
 
 def _require_identifiable(k: Floats, n: Floats) -> None:
@@ -82,6 +101,12 @@ class _Profile:
         """The shapes at the peak between each `low` and `high`."""
         alphas, betas = self._shapes(solve(self._strength_step, start, low, high), _FINE)
         return list(zip(alphas, betas, strict=True))
+
+    def least_fall(self, peak: float) -> float:
+        """The lesser fall from a peak to _FACTOR times its strength either way, by Simpson's rule on the slopes."""
+        reach = np.log(_FACTOR)
+        slopes = self.slopes(peak + reach * np.array([-1, -0.5, 0.5, 1]), _ROUGH)
+        return reach / 6 * min(slopes[0] + 4 * slopes[1], -4 * slopes[2] - slopes[3])
 
     def _slopes_at(self, a: Floats, b: Floats) -> Floats:
         return a * self._successes.score(a) + b * self._failures.score(b) - (a + b) * self._trials.score(a + b)
