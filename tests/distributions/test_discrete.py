@@ -41,12 +41,14 @@ def test_sleep_study(published):
     "density", [lambda p: p * (1 - p) ** 2, lambda p: math.prod([p, 1 - p, math.sqrt((1 - p) ** 2)])]
 )
 def test_a_grid_from_a_function(density):
-    assert bn.Discrete.grid(density).probabilities == pytest.approx(bn.Discrete.grid(bn.Beta(2, 3)).probabilities)
+    expected = bn.Discrete.grid(bn.Beta(2, 3), 1001)
+    assert bn.Discrete.grid(density, 1001).probabilities == pytest.approx(expected.probabilities)
 
 
-def test_a_grid_from_a_density_that_is_infinite_at_the_ends():
+@pytest.mark.parametrize("points", [None, 1001])
+def test_a_grid_from_a_density_that_is_infinite_at_the_ends(points):
     beta = bn.Beta(0.5, 0.2)
-    grid = bn.Discrete.grid(beta)
+    grid = bn.Discrete.grid(beta, points)
     assert (grid.mean(), grid.var()) == pytest.approx((beta.mean(), beta.var()), rel=3e-3)
 
 
@@ -67,6 +69,33 @@ def test_predictions_are_mixtures_of_binomials(trials):
     prior = bn.Discrete([0, 1e-4, 0.3, 0.9, 1], [1, 2, 3, 2, 1])
     exact = stats.binom.pmf(np.arange(trials + 1)[:, None], trials, prior.values) @ prior.probabilities
     np.testing.assert_allclose(prior.predict(trials).probabilities, exact, rtol=1e-9, atol=1e-290)
+
+
+@pytest.mark.parametrize(
+    ("prior", "trials", "ends"),
+    [
+        (bn.Discrete([0.002], [1]), 300, (0, 300)),
+        (bn.Discrete([0.5], [1]), 10**5, (0, 10**5)),
+        (bn.Discrete([0, 0.999], [0, 1]), 513, (0, 513)),
+        (bn.Discrete.from_log_weights([0, 1], [0, -2000]), 600, (0, 600)),
+        (bn.Discrete([0, 0.5], [1, 0]), 600, (0, 0)),
+        (bn.Discrete([1], [1]), 256, (256, 256)),
+    ],
+)
+def test_underflow_does_not_move_the_ends_of_a_prediction(prior, trials, ends):
+    law = prior.predict(trials)
+    assert (law.ppf(0), law.ppf(1)) == (law.isf(1), law.isf(0)) == law.interval(1) == law.hdi(1) == ends
+    terms = stats.binom.logpmf(law.values[:, None], trials, prior.values) + prior.log_probabilities
+    np.testing.assert_allclose(law.log_probabilities, np.logaddexp.reduce(terms, axis=1), rtol=1e-9, atol=1e-12)
+
+
+def test_a_weight_whose_share_underflows_is_still_possible():
+    table = bn.Discrete([0.9, 0.1, 0.5, 0.9], [1e-300, 1e-300, 1e300, 1e-300])
+    assert table.interval(1) == (0.1, 0.9)
+    assert table.log_probabilities[2] == pytest.approx(math.log(2) - 600 * math.log(10))
+    assert table.update(9000, 10_000).mode() == 0.9
+    mixture = bn.Mixture([bn.Beta(1e6, 9e6), bn.Beta(1, 1)], [1e300, 1e-300])
+    assert mixture.update(9000, 10_000).mean() == pytest.approx(9001 / 10_002)
 
 
 def test_numbers_are_sorted_and_repeats_added():

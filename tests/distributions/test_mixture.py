@@ -86,3 +86,16 @@ def test_draws_follow_the_law():
 def test_bad_input(components, weights, message):
     with pytest.raises(bn.InputError, match=message):
         bn.Mixture(components, weights)
+
+
+@pytest.mark.parametrize("strength", [1, 100, 1e3, 1e6])
+def test_a_quantile_in_a_gap_between_peaks(strength):
+    low, high = bn.Beta(strength, 9 * strength), bn.Beta(9 * strength, strength)
+    assert bn.Mixture([high, low], [1, 1]).median() == pytest.approx(0.5, abs=1e-9)
+
+
+@pytest.mark.parametrize("power", [200, 5000])
+def test_an_interval_that_ends_in_a_gap(power):
+    """The CDF is 3/4 where 3 (1 - x)^power = x^power."""
+    mixture = bn.Mixture([bn.Beta(1, power), bn.Beta(power, 1)], [3, 1])
+    assert mixture.interval(0.5)[1] == pytest.approx(1 / (1 + 3 ** (-1 / power)), abs=1e-9)

@@ -79,6 +79,13 @@ def test_very_many_households_pin_the_truth_down():
     assert 1e-7 < result.std() < 2e-7
 
 
+@pytest.mark.parametrize("prior", [bn.Discrete.grid(lambda p: 1 - p), bn.Discrete.grid(bn.Beta(1, 2))])
+def test_a_grid_and_an_earlier_posterior_are_resolved_as_priors(prior):
+    first = posterior([(1, 1, 1, 5)], prior=prior)
+    result = posterior([(1, 1, 1, 5), (1, 0, 1, 10**7)], prior=first).update(1, 10**8)
+    assert result.interval() == pytest.approx(stats.beta(12, 11 * 10**7 + 1).interval(0.95), rel=1e-3)
+
+
 def test_many_rows_give_what_their_counts_do():
     rows = {"s": np.full(100_000, 3), "k": np.arange(100_000) % 4}
     assert bn.households(rows, susceptibles="s", infected="k") == posterior([(3, k, 1, 25_000) for k in range(4)])

@@ -14,7 +14,15 @@ from binomia.distributions.base import Distribution, Size, generator, sample_sha
 from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.goodness import Check, check_counts
 from binomia.distributions.posteriors import update_each
-from binomia.distributions.weights import checked_log_weights, checked_weights, log_normalised, log_of, normalised
+from binomia.distributions.weights import (
+    checked_log_weights,
+    checked_weights,
+    log_normalised,
+    log_of,
+    log_shares,
+    normalised,
+    running_sum,
+)
 from binomia.errors import InputError, quote
 
 if TYPE_CHECKING:
@@ -40,7 +48,10 @@ class Discrete(Distribution):
 
     def __init__(self, values: ArrayLike, weights: ArrayLike) -> None:
         table = support.checked_values("values", values)
-        shares = normalised(checked_weights(weights, table.size, of="values"))
+        given = checked_weights(weights, table.size, of="values")
+        shares = normalised(given)
+        if np.count_nonzero(shares) < np.count_nonzero(given):  # a value whose share underflows is still possible
+            self._set(log_probabilities=support.merge(table, log_shares(given), np.logaddexp)[1])
         table, shares = support.merge(table, shares, np.add)
         self._set(values=table, probabilities=shares)
 
@@ -52,8 +63,16 @@ class Discrete(Distribution):
         return cls._from_logs(*support.merge(table, logs, np.logaddexp))
 
     @classmethod
-    def grid(cls, density: Distribution | Callable[[Any], Any], points: int = 1001) -> Self:
-        """A Beta, a Mixture or a function of the rate, at `points` evenly spaced rates from 0 to 1."""
+    def grid(cls, density: Distribution | Callable[[Any], Any], points: int | None = None) -> "Discrete":
+        """A Beta, a Mixture or a function of the rate, on rates from 0 to 1 that resolve it and each posterior.
+
+        With `points`, the table has just that many evenly spaced rates, and so have its posteriors.
+        """
+        from binomia.distributions.adaptive import AdaptiveGrid
+
+        grids.check_density(density)
+        if points is None:
+            return AdaptiveGrid.of(density)
         count = whole_number("points", points, low=2, high=grids.MAX_POINTS)
         rates = np.arange(count) / (count - 1)
         return cls._from_logs(rates, grids.log_heights(density, rates))
@@ -133,13 +152,18 @@ class Discrete(Distribution):
 
     def update(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
-        if not isinstance(k, float):
-            return update_each(self, k, n)
+        return self.after(k, n) if isinstance(k, float) else update_each(self, k, n)
+
+    def after(self, successes: float, trials: float) -> Self:
+        """`update` by one pair of counts, which are not checked, and may be fractions."""
         prior, earlier_k, earlier_n = self._origin or (self.log_probabilities, 0.0, 0.0)
-        logs = prior + grids.log_likelihood(self._rates(), earlier_k + k, earlier_n + n)
+        k, n = earlier_k + successes, earlier_n + trials
+        logs = prior + grids.log_likelihood(self._rates(), k, n)
         if logs.max() == -np.inf:
-            raise InputError(f"{k:.0f} successes in {n:.0f} trials are impossible under this prior, {self!r}")
-        return self._from_logs(self.values, logs, _origin=(prior, earlier_k + k, earlier_n + n))
+            raise InputError(
+                f"{successes:.15g} successes in {trials:.15g} trials are impossible under this prior, {self!r}"
+            )
+        return self._from_logs(self.values, logs, _origin=(prior, k, n))
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
@@ -147,7 +171,8 @@ class Discrete(Distribution):
 
     def predict(self, trials: int) -> "Discrete":
         counts = future_counts(trials)
-        return Discrete(counts.astype(np.int64), grids.predictive(self._rates(), self.probabilities, counts))
+        logs = grids.log_predictive(self._rates(), self.log_probabilities, counts)
+        return Discrete._from_logs(counts.astype(np.int64), logs)
 
     def to_frame(self) -> "pd.DataFrame":
         """The table, with columns `value` and `probability`."""
@@ -176,9 +201,9 @@ class Discrete(Distribution):
     def _tails(self) -> tuple[Floats, Floats]:
         """The probability of the first i values, and of the others, for i = 0, 1, ...; each from its small side."""
         below, above = np.zeros((2, self.values.size + 1))
-        below[1:] = np.cumsum(self.probabilities, dtype=np.longdouble)
+        below[1:] = running_sum(self.probabilities)
         middle = np.searchsorted(below, 0.5, side="right")
-        above[middle:-1] = np.cumsum(self.probabilities[middle:][::-1], dtype=np.longdouble)[::-1]
+        above[middle:-1] = running_sum(self.probabilities[middle:][::-1])[::-1]
         above[:middle] = np.maximum(1 - below[:middle], above[middle])
         below[middle:] = np.maximum(1 - above[middle:], below[middle - 1])
         return below, above

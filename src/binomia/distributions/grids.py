@@ -12,38 +12,52 @@ from binomia.errors import InputError, quote
 
 MAX_POINTS = 10**7 + 1
 
+_NEGLIGIBLE = 55.0  # powers of e: even MAX_POINTS terms so far below another add nothing to it
+_FEWEST_COUNTS_A_BLOCK = 256
+
+
+def check_density(density: Any) -> None:
+    """Refuse what can't be laid on a grid."""
+    if not (callable(density) or hasattr(density, "logpdf")) or getattr(density, "shape", None):
+        raise InputError(f"density must be a single Beta, a Mixture or a function of the rate, not {quote(density)}")
+
 
 def log_heights(density: Any, rates: Floats) -> Floats:
     """The log of a distribution's density, or of a function, at evenly spaced `rates`."""
-    if hasattr(density, "logpdf") and not getattr(density, "shape", ()):
+    if hasattr(density, "logpdf"):
         logs = np.array(density.logpdf(rates))
         # An end where the density is infinite stands for the probability within half a step of it.
         step = rates[1]
         for end, tail, edge in ((0, density.cdf, step / 2), (-1, density.sf, 1 - step / 2)):
             if logs[end] == np.inf:
                 logs[end] = log_of(tail(edge) / step)
-    elif callable(density):
-        logs = log_of(_heights(density, rates))
     else:
-        raise InputError(f"density must be a single Beta, a Mixture or a function of the rate, not {quote(density)}")
+        logs = log_of(heights(density, rates))
     if logs.max() == -np.inf:
         raise InputError(f"density is 0 at all {rates.size:,} points of the grid; use more points")
     return logs
 
 
-def _heights(function: Any, rates: Floats) -> Floats:
+def all_at_once(function: Any, rates: Floats) -> Floats | None:
+    """A function's values at `rates`, or None if it takes one number at a time."""
     try:
-        returned = np.broadcast_to(function(rates.copy()), rates.shape)
-    except (TypeError, ValueError):  # it takes one number at a time
-        returned = np.array([function(rate) for rate in rates.tolist()])
-    heights = floats("density", returned)
-    if heights.shape != rates.shape:
-        raise InputError(f"density must give one number for each rate, not an array of shape {heights.shape[1:]}")
-    valid = (heights >= 0) & (heights < np.inf)
+        return np.broadcast_to(function(rates.copy()), rates.shape)
+    except (TypeError, ValueError):
+        return None
+
+
+def heights(function: Any, rates: Floats) -> Floats:
+    """A function's checked values at `rates`."""
+    returned = all_at_once(function, rates)
+    found = floats("density", [function(rate) for rate in rates.tolist()] if returned is None else returned)
+    if found.shape != rates.shape:
+        raise InputError(f"density must give one number for each rate, not an array of shape {found.shape[1:]}")
+    valid = (found >= 0) & (found < np.inf)
     if not valid.all():
         at = first_false(valid)
-        raise InputError(f"density must be finite and 0 or more, but at {shown(rates[at])} it is {shown(heights[at])}")
-    return heights
+        rate = shown(round(rates[at], 30))
+        raise InputError(f"density must be finite and 0 or more, but at {rate} it is {shown(found[at])}")
+    return found
 
 
 def log_likelihood(rates: ArrayLike, successes: ArrayLike, trials: ArrayLike) -> Floats:
@@ -66,17 +80,15 @@ def log_evidence(rates: Floats, log_prior: Floats, successes: ArrayLike, trials:
     return result.reshape(np.shape(successes))
 
 
-def predictive(rates: Floats, prior: Floats, counts: Floats) -> Floats:
-    """The probability of each of `counts` = 0, 1, ..., n successes in n trials."""
-    n, result = counts[-1], np.zeros_like(counts)
-    log_peaks = elementwise(choose_remainder, counts, n - counts)
-    rates, prior = rates[prior > 0], prior[prior > 0]
-    # By Bernstein's inequality, a binomial probability underflows further than this from its mean.
-    reach = 500 + 39 * np.sqrt(n * rates * (1 - rates))
-    firsts, lasts = np.maximum(n * rates - reach, 0).astype(int), (n * rates + reach).astype(int)
-    batch = max(1, BLOCK // int(min(n + 1, 2 * reach.max())))
-    for start in range(0, rates.size, batch):
-        rows = slice(start, start + batch)
-        near = slice(firsts[rows].min(), lasts[rows].max() + 1)
-        result[near] += prior[rows] @ np.exp(log_peaks[near] + log_likelihood(rates[rows, None], counts[near], n))
+def log_predictive(rates: Floats, log_prior: Floats, counts: Floats) -> Floats:
+    """The log probability of each of `counts` = 0, 1, ..., n successes in n trials."""
+    n, result = counts[-1], np.empty_like(counts)
+
+    block = max(_FEWEST_COUNTS_A_BLOCK, int(4 * np.sqrt(n)))
+    for start in range(0, counts.size, block):
+        k = counts[start : start + block]
+        # The log of the ratio of two rates' terms is linear in k, so what is negligible at both ends is so throughout.
+        terms = log_prior + log_likelihood(rates, k[[0, k.size // 2, -1], None], n)
+        kept = (terms >= terms[:, terms[1].argmax(), None] - _NEGLIGIBLE).any(axis=0)
+        result[start : start + block] = log_evidence(rates[kept], log_prior[kept], k, np.full_like(k, n))
     return result

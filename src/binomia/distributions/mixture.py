@@ -19,7 +19,7 @@ from binomia.distributions.logmass import beta_log_density
 from binomia.distributions.mixture_quantiles import QuantileTable
 from binomia.distributions.posteriors import update_each
 from binomia.distributions.roots import bisect
-from binomia.distributions.weights import checked_weights, log_normalised, log_of, log_sum, normalised
+from binomia.distributions.weights import checked_weights, log_normalised, log_shares, log_sum, normalised
 from binomia.errors import InputError, quote
 
 
@@ -43,8 +43,8 @@ class Mixture(Distribution):
         for place, part in enumerate(parts):
             if not isinstance(part, Beta) or part.shape:
                 raise InputError(f"components[{place}] must be a single Beta, not {quote(part)}")
-        shares = normalised(checked_weights(weights, len(parts), of="components"))
-        self._set(components=parts, weights=shares, log_weights=log_of(shares))
+        given = checked_weights(weights, len(parts), of="components")
+        self._set(components=parts, weights=normalised(given), log_weights=log_shares(given))
 
     def mean(self) -> float:
         return float(self.weights @ self.betas.mean())

@@ -4,10 +4,11 @@ import numpy as np
 from scipy import special
 
 from binomia.distributions.arrays import Floats, elementwise
-from binomia.distributions.logmass import beta_remainder
+from binomia.distributions.logmass import beta_log_density, beta_remainder
 from binomia.distributions.quantiles import WIDEST_LOGIT, expit, logit_density, logit_quantile
-from binomia.distributions.roots import Proposal, solve
+from binomia.distributions.roots import Proposal, bisect, solve
 from binomia.distributions.tails import lower_tail
+from binomia.distributions.weights import log_of, log_sum, running_sum
 
 
 class QuantileTable:
@@ -33,7 +34,32 @@ class QuantileTable:
         after = np.clip(np.searchsorted(self._tails, q), 1, self._nodes.size - 1)
         low, high = self._nodes[after - 1], self._nodes[after]
         start = np.clip(np.interp(special.ndtri(q), self._scores, self._nodes), low, high)
-        return np.where(q > 0, solve(self._step, start, low, high, q), -np.inf)
+        logits = np.where(q > 0, solve(self._step, start, low, high, q), -np.inf)
+        order = np.argsort(self._a / self._b)
+        for count, level in enumerate(running_sum(self._weights[order])[:-1], 1):
+            if level > 0 and (tied := np.abs(q - level) <= 4e-16 * level).any():
+                logits[tied] = self._balance(order[:count], order[count:], logits[tied][0])
+        return logits
+
+    def _balance(self, lower: np.ndarray, upper: np.ndarray, near: float) -> float:
+        """The quantile at the total weight of the `lower` components: where their upper tails match the rest's lower.
+
+        In a gap between peaks, the CDF is too flat to show that. Elsewhere `near`, which it gave, is right.
+        """
+
+        def log_tail(a: Floats, b: Floats, weights: Floats, t: Floats) -> Floats:
+            return log_sum(log_of(weights) + elementwise(_log_lower_tail, a, b, t[..., None]))
+
+        def above(t: Floats) -> Floats:
+            return log_tail(self._b[lower], self._a[lower], self._weights[lower], -t)
+
+        def excess(t: Floats) -> Floats:
+            return log_tail(self._a[upper], self._b[upper], self._weights[upper], t) - above(t)
+
+        if above(np.array([near]))[0] > np.log(1e-6 * self._weights[lower].sum()):
+            return near
+        centres = np.log(self._a / self._b)
+        return float(bisect(excess, centres[lower[-1:]], centres[upper[:1]])[0])
 
     def _step(self, t: Floats, q: Floats) -> Proposal:
         tail, density, slope, curvature = self._evaluate(t)
@@ -55,3 +81,10 @@ class QuantileTable:
             totals[2] += density * log_slope
             totals[3] += density * (log_slope * log_slope + (a + b) * x * y)
         return totals
+
+
+def _log_lower_tail(a: Floats, b: Floats, t: Floats) -> Floats:
+    """Where the tail underflows, its leading term: the logit's density over the slope of that density's log."""
+    x, y = expit(t), expit(-t)
+    tail = lower_tail(a, b, x, y)
+    return np.where(tail > 1e-250, np.log(tail), beta_log_density(x, a, b) + np.log(x * y / (a * y - b * x)))

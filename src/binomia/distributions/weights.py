@@ -41,6 +41,20 @@ def normalised(weights: Floats) -> Floats:
     return weights / total if total < np.inf else normalised(weights * 2.0**-100)
 
 
+def log_shares(weights: Floats) -> Floats:
+    """The logs of the normalised weights, finite even where a share underflows."""
+    shares = normalised(weights)
+    return np.where(shares > 1e-300, log_of(shares), log_normalised(log_of(weights)))
+
+
+def running_sum(terms: Floats) -> Floats:
+    """`cumsum`, with each addition's rounding error recovered (Knuth's two-sum) and added back."""
+    sums = np.cumsum(terms)
+    added = np.diff(sums)
+    sums[1:] += np.cumsum((sums[:-1] - (sums[1:] - added)) + (terms[1:] - added))
+    return sums
+
+
 def log_of(weights: Floats) -> Floats:
     """The log, which is -inf at zero."""
     with np.errstate(divide="ignore"):

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from binomia.distributions.adaptive import AdaptiveGrid
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote
-from binomia.fitting.grid_posterior import posterior_on_grid
 from binomia.fitting.reed_frost import MOST_INFECTED, MOST_INITIAL, Outbreaks
 from binomia.tables.reading import Data, open_table
 
@@ -29,7 +29,7 @@ def households(
 
     Each row is an outbreak that is over, or `count` alike. It began with `initial` cases (by default one) and
     `susceptibles` others, of whom `infected` caught it. These arguments name columns, and `options` are the table
-    reader's. A Discrete prior keeps its values; otherwise they are a fine, even grid over where the posterior lies.
+    reader's. The rates resolve the posterior, as those of `Discrete.grid` do, but a fixed table keeps its own.
     """
     if not isinstance(prior, Beta | Mixture | Discrete) or (isinstance(prior, Beta) and prior.shape):
         raise InputError(f"prior must be a single Beta, a Mixture or a Discrete, not {quote(prior)}")
@@ -49,4 +49,15 @@ def households(
         table.refuse(seen & (firsts > MOST_INITIAL), initial, f"is over the limit of {MOST_INITIAL} for one household")
     rows = slice(None) if seen.all() else seen
     outbreaks = Outbreaks(at_risk[rows], cases[rows], firsts[rows], alike[rows])
-    return posterior_on_grid(prior, outbreaks.log_likelihood)
+    if isinstance(prior, AdaptiveGrid) or not isinstance(prior, Discrete):
+        return AdaptiveGrid.of(prior, outbreaks.log_likelihood)
+    return _reweighted(prior, outbreaks)
+
+
+def _reweighted(prior: Discrete, outbreaks: Outbreaks) -> Discrete:
+    if not (prior.is_numeric and prior.values[0] >= 0 and prior.values[-1] <= 1):
+        raise InputError(f"the prior's values must be probabilities, from 0 to 1, but it is {prior!r}")
+    logs = prior.log_probabilities + outbreaks.log_likelihood(prior.values.astype(float))
+    if logs.max() == -np.inf:
+        raise InputError(f"the data are impossible under this prior, {prior!r}")
+    return Discrete.from_log_weights(prior.values, logs)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from binomia.distributions.adaptive import AdaptiveGrid
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.mixture import Mixture
@@ -28,6 +29,11 @@ def single(name: str, distribution: object) -> Distribution:
     return distribution
 
 
+def is_table(distribution: Distribution) -> bool:
+    """Whether its heights are probabilities. Those of an adaptive grid depend on its spacing, so it shows a density."""
+    return isinstance(distribution, Discrete) and not isinstance(distribution, AdaptiveGrid)
+
+
 def title_of(distribution: Distribution) -> str:
     if isinstance(distribution, Beta):
         return f"Beta({distribution.alpha:.6g}, {distribution.beta:.6g})"
@@ -37,7 +43,7 @@ def title_of(distribution: Distribution) -> str:
 
 
 def height_label(distributions: Sequence[Distribution]) -> str:
-    kinds = {"probability" if isinstance(each, Discrete) else "density" for each in distributions}
+    kinds = {"probability" if is_table(each) else "density" for each in distributions}
     return " or ".join(sorted(kinds)).capitalize()
 
 
@@ -58,11 +64,16 @@ def window_for(distributions: Sequence[Distribution]) -> Window:
 
 def curve(distribution: Distribution, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """Points that trace the distribution, close enough together for its narrowest peak."""
-    if isinstance(distribution, Discrete):
+    if isinstance(distribution, AdaptiveGrid):
+        x = np.concatenate([np.linspace(*window, _POINTS), distribution.ppf(np.linspace(0, 1, 4 * _POINTS))])
+        x = np.append(x, distribution.values[::10])
+    elif isinstance(distribution, Discrete):
         values = distribution.values
         return (values if values.dtype.kind in "iuf" else np.arange(len(values))), distribution.probabilities
-    parts = distribution.components if isinstance(distribution, Mixture) else [distribution]
-    x = np.concatenate([np.linspace(*ends, _POINTS) for ends in (window, *(part.interval(0.9999) for part in parts))])
+    else:
+        parts = distribution.components if isinstance(distribution, Mixture) else [distribution]
+        spans = (window, *(part.interval(0.9999) for part in parts))
+        x = np.concatenate([np.linspace(*ends, _POINTS) for ends in spans])
     inset = (window[1] - window[0]) * 1e-4  # a density may be infinite at 0 or 1
     x = np.unique(x.clip(window[0] + inset, window[1] - inset))
     return x, distribution.pdf(x)
@@ -73,18 +84,18 @@ def draw(
 ) -> float:
     """Draw the distribution, filled in between the ends of `shade`. Returns the height that shows it well."""
     x, y = curve(distribution, window)
-    if isinstance(distribution, Discrete) and len(x) <= _MOST_STEMS:
+    if is_table(distribution) and len(x) <= _MOST_STEMS:
         ax.vlines(x, 0, y, color=color, linewidth=1.2, alpha=0.7)
         ax.plot(x, y, "o", color=color, markersize=4, label=style.get("label"))
     else:
         style.setdefault("linewidth", 1.8)
         ax.plot(x, y, color=color, **style)
         if shade is not None:
-            if not isinstance(distribution, Discrete):
+            if not is_table(distribution):
                 inside = np.union1d(x, np.clip(shade, x[0], x[-1]))
                 x, y = inside, np.interp(inside, x, y)
             ax.fill_between(x, y, where=(shade[0] <= x) & (x <= shade[1]), color=color, alpha=0.18, linewidth=0)
-    if isinstance(distribution, Discrete):
+    if is_table(distribution):
         return float(y.max())
     if y.argmax() in (0, len(y) - 1):  # leave out the top of a spike at either end, which would flatten the rest
         return float(min(y.max(), 1.5 * np.interp(np.linspace(*window, 51)[1:-1], x, y).max()) or y.max())
@@ -95,7 +106,7 @@ def frame(ax: Axes, distributions: Sequence[Distribution], window: Window, heigh
     """Label and limit the axes on which these distributions were drawn."""
     ax.set(ylim=(0, 1.08 * height or 1), ylabel=height_label(distributions))
     if all(map(is_of_rates, distributions)):
-        room = 0.02 * (window[1] - window[0]) * any(isinstance(each, Discrete) for each in distributions)
+        room = 0.02 * (window[1] - window[0]) * any(map(is_table, distributions))
         ax.set(xlim=(window[0] - room, window[1] + room), xlabel="Probability of success")
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(axis="x", useOffset=False)

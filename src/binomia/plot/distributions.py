@@ -99,7 +99,7 @@ def update(
     heights = [curves.draw(panel, prior, window, color=GREY, label=f"Prior{named[0]}")]
     heights.append(curves.draw(panel, posterior, window, color=BLUE, shade=(low, high), label=f"Posterior{named[1]}"))
     x, y = curves.curve(likelihood, window)
-    if isinstance(prior, Discrete):  # densities have no scale in common with probabilities
+    if curves.is_table(prior):  # densities have no scale in common with probabilities
         y = y * heights[1] / (y.max() or 1)
     panel.plot(x, y, color=VERMILION, linewidth=1.3, linestyle="--", label="Likelihood, scaled")
     if trials:
