@@ -16,7 +16,7 @@ import binomia as bn
 
 HERE = Path(__file__).parent
 MODEL, COUNTS = (HERE.parent / "examples" / f"boarding_school.{suffix}" for suffix in ("toml", "csv"))
-BETA, GAMMA, RHO, DT = 1.93, 0.47, 0.93, 0.25
+BETA, GAMMA, RHO, DT = 1.93, 0.45, 0.93, 0.25
 # What an expert would find in pilot runs, which aren't timed: particles, a proposal, and the length for an ESS of 400.
 TUNED_PARTICLES, TUNED_SD, TUNED_LENGTH = 128, np.array([0.16, 0.033, 0.05]), 3000
 
@@ -32,7 +32,7 @@ def numba_filter(counts, beta, gamma, rho, particles):
     """A bootstrap filter with systematic resampling. It returns the log-likelihood, and one end state."""
     state, resampled = np.empty((particles, 2), np.int64), np.empty((particles, 2), np.int64)
     state[:, 0], state[:, 1] = 762, 1
-    weights, total, recovery = np.empty(particles), 0.0, -math.expm1(-gamma * DT)
+    weights, total, recovery = np.empty(particles), 0.0, gamma * DT
     for count in counts:
         for i in range(particles):
             S, I = state[i, 0], state[i, 1]
@@ -67,7 +67,7 @@ def numba_fit(counts, length=TUNED_LENGTH):
             chain, rng.normal(0, TUNED_SD, (length, 3)), rng.exponential(size=length), strict=True
         ):
             beta, gamma, rho = held[:3] + step
-            if 0.1 < beta < 10 and 0.05 < gamma < 5 and 0 < rho < 1:
+            if 0.1 < beta < 10 and 0.05 < gamma < 4 and 0 < rho < 1:
                 value, *state = numba_filter(counts, beta, gamma, rho, TUNED_PARTICLES)
                 if (offered := value + math.log(rho * (1 - rho) / (beta * gamma))) + luck > score:
                     held, score = np.array([beta, gamma, rho, *state]), offered
@@ -80,7 +80,7 @@ def numba_forecast(draws, days, runs):
     out = np.empty((runs, days, 3), np.int64)
     for run in range(runs):
         beta, gamma, rho = draws[run % len(draws), :3]
-        S, I, recovery = int(draws[run % len(draws), 3]), int(draws[run % len(draws), 4]), -math.expm1(-gamma * DT)
+        S, I, recovery = int(draws[run % len(draws), 3]), int(draws[run % len(draws), 4]), gamma * DT
         for day in range(days):
             for _ in range(round(1 / DT)):
                 S, I = _step(S, I, beta, recovery)
@@ -108,7 +108,7 @@ def pypomp_filter(data, particles):
     def rproc(X_, theta_, key, covars, t, dt):
         first, second = jax.random.split(key)
         infections = fast_binomial(first, X_["S"], -jax.numpy.expm1(-theta_["beta"] * X_["I"] / 763 * dt))
-        recoveries = fast_binomial(second, X_["I"], -jax.numpy.expm1(-theta_["gamma"] * dt))
+        recoveries = fast_binomial(second, X_["I"], theta_["gamma"] * dt)
         return {"S": X_["S"] - infections, "I": X_["I"] + infections - recoveries}
 
     def dmeas(Y_, X_, theta_, covars, t):

@@ -102,7 +102,7 @@ def numba_sis(generator, a, b, steps, runs):
 def numba_grouped_seir(generator, contacts, population, beta, sigma, gamma, dt, steps, runs):
     """Mean of those never infected, in an SEIR with a contact matrix and five first cases in each group."""
     groups, total, legacy = len(population), 0, population.max() <= 10_000
-    onset, recovery, prevalence = -np.expm1(-sigma * dt), -np.expm1(-gamma * dt), np.empty(groups)
+    onset, recovery, prevalence = sigma * dt, gamma * dt, np.empty(groups)
     for _ in range(runs):
         S, E, I = population - 5, np.zeros(groups, np.int64), np.full(groups, 5)
         for _ in range(steps):

@@ -15,7 +15,7 @@ import binomia as bn
 
 SIR = bn.Model.load("sir")
 LOOP = "Numba loop"
-GRID = "--vary a=0.0001:0.001:0.0001 --vary b=0.1:0.5:0.05"
+GRID = "--vary a=0.0001:0.001:0.0001 --vary b=0.1:0.5:0.05 --until 100"
 
 
 def sweep(susceptibles=1000, runs=4000, *, peer=peers.numba_sweep, cells=None, steps=100, **options):
@@ -46,7 +46,7 @@ def checkpointed():
 
 
 def one_cell(runs):
-    ours = partial(bn.sweep, SIR, {}, runs=runs, rng=1, threads=1)
+    ours = partial(bn.sweep, SIR, {}, until=100, runs=runs, rng=1, threads=1)
     return ours, partial(peers.numba_sweep, [0.0005], [0.2], runs=runs)
 
 
@@ -68,14 +68,16 @@ def grouped(groups, size, runs):
 
 
 def whole_runs(runs):
-    ours = partial(bn.simulate, SIR, runs=runs, rng=1, threads=1)
+    ours = partial(bn.simulate, SIR, until=100, runs=runs, rng=1, threads=1)
     return ours, partial(peers.numba_runs, np.random.default_rng(1), 0.0005, 0.2, 1000, 100, runs)
 
 
 def paired(runs):
     def ours():
         cases = {"base": {}, "closure": {"a": 0.0004}}
-        return bn.differences(bn.scenarios(SIR, cases, runs=runs, outcomes="never_infected", rng=1, threads=1))
+        return bn.differences(
+            bn.scenarios(SIR, cases, until=100, runs=runs, outcomes="never_infected", rng=1, threads=1)
+        )
 
     return ours, partial(peers.numba_sweep, [0.0005, 0.0004], [0.2], runs=runs)
 
@@ -160,8 +162,8 @@ CASES = [
         )
         for name, options, script, sizes in [
             ("sweep", GRID, sweep_script, (400, 4000)),
-            ("simulate", "", runs_script, (1000, 10_000)),
-            ("scenarios", "--case x:a=0.0004", scenarios_script, (1000, 10**6)),
+            ("simulate", "--until 100", runs_script, (1000, 10_000)),
+            ("scenarios", "--case x:a=0.0004 --until 100", scenarios_script, (1000, 10**6)),
         ]
         for runs in sizes
     ),

@@ -9,7 +9,7 @@ from scipy import stats
 import binomia as bn
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-VAGUE = {"beta": "uniform(0, 20)", "gamma": "uniform(0, 10)", "rho": "uniform(0, 1)"}
+VAGUE = {"beta": "uniform(0, 20)", "gamma": "uniform(0, 4)", "rho": "uniform(0, 1)"}
 VARIANTS = {
     "as shipped": {},
     "flat priors": {"priors": VAGUE},

@@ -33,7 +33,7 @@ def outbreak(rng, design):
         cases = 0
         for _ in range(round(1 / DT)):
             infections = rng.binomial(S, -np.expm1(-truth["beta"] * I / PEOPLE * DT))
-            S, I = S - infections, I + infections - rng.binomial(I, -np.expm1(-truth["gamma"] * DT))
+            S, I = S - infections, I + infections - rng.binomial(I, truth["gamma"] * DT)
             cases += infections
         if design == "noisy":
             rows.append((rng.poisson(rho * I), rng.negative_binomial(8, 8 / (8 + rho * cases)), S))

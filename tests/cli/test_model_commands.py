@@ -54,7 +54,7 @@ def test_the_reference_sweep(cli, tmp_path):
         1,
     ]
     status, out, err = cli(*command, "--plot", tmp_path / "surface.png")
-    expected = bn.sweep("sir", {"a": np.arange(1, 11) / 10_000, "b": np.arange(2, 11) / 20}, rng=1)
+    expected = bn.sweep("sir", {"a": np.arange(1, 11) / 10_000, "b": np.arange(2, 11) / 20}, until=100, rng=1)
     assert out.startswith("a,b,outcome,mean,se,sd,q05,q25,q50,q75,q95\n")
     table = frame(out).set_index(["a", "b", "outcome"])
     assert (table.loc[0.0003, 0.15, "peak"] == expected["peak"].sel(a=0.0003, b=0.15).to_series()).all()
@@ -71,7 +71,7 @@ def test_the_reference_sweep(cli, tmp_path):
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ("sweep sir --vary a=0.0002,0.001 --vary b=0.1,0.5 --runs 2000", ["still going", "5[0-6]%"]),
+        ("sweep sir --vary a=0.0002,0.001 --vary b=0.1,0.5 --until 100 --runs 2000", ["still going", "5[0-6]%"]),
         ("sweep sir --vary b=0.1,0.5 --outcome peak", ["q95"]),
         ("sweep sir", ["never_infected", "q95"]),
         ("simulate age-seir --until 0", [r"99980 \(99980 to 99980\)"]),

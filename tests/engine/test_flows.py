@@ -48,19 +48,22 @@ def test_the_joint_law_of_a_small_sir():
 
 
 @pytest.mark.parametrize(
-    ("kind", "amounts", "chances"),
+    ("scheme", "kind", "amounts", "chances"),
     [
-        ("probability", [0.2, 0.5, 0.1], [0.2, 0.5, 0.1]),
-        ("probability", [0.1, 0.2, 0.7], [0.1, 0.2, 0.7]),
-        ("rate", [1, 0, 3], np.array([1, 0, 3]) / 4 * -math.expm1(-2)),
-        ("rate", [1000, 3000, 1000], [0.2, 0.6, 0.2]),
+        ("exact-mean", "probability", [0.2, 0.5, 0.1], [0.2, 0.5, 0.1]),
+        ("exact-mean", "probability", [0.1, 0.2, 0.7], [0.1, 0.2, 0.7]),
+        ("exact-mean", "rate", [0.4, 1, 0.2], [0.2, 0.5, 0.1]),
+        ("exact-mean", "rate", [0.4, "where(A > 3, 1.6, 0)", 0], [0.2, 0.8, 0]),
+        ("exact-mean", "rate", [1, "A / 3", "piecewise(A, [3], [0, 0.5])"], (1 - 0.25 / math.e) * np.r_[2, 4, 1] / 7),
+        ("euler", "rate", [1, 0, 3], np.array([1, 0, 3]) / 4 * -math.expm1(-2)),
+        ("euler", "rate", [1000, 3000, 1000], [0.2, 0.6, 0.2]),
     ],
 )
-def test_competing_exits_are_one_multinomial_even_between_the_same_compartments(kind, amounts, chances):
+def test_competing_exits_are_one_multinomial_even_between_the_same_compartments(scheme, kind, amounts, chances):
     flows = {
         name: flow("A", target, **{kind: x}) for name, target, x in zip("xyz", ["B", "B", None], amounts, strict=True)
     }
-    end = run(until=0.5, dt=0.5, compartments={"A": 6, "B": 0}, flows=flows).isel(time=-1)
+    end = run(until=0.5, dt=0.5, scheme=scheme, compartments={"A": 6, "B": 0}, flows=flows).isel(time=-1)
     assert (end["B"] == end["x"] + end["y"]).all()
     assert (end["A"] == 6 - end["B"] - end["z"]).all()
     cells = np.array(list(itertools.product(range(7), repeat=3)))
@@ -126,10 +129,15 @@ def test_births_and_deaths_settle_to_their_stationary_law():
     assert pvalue_against(end, stats.poisson(32)) > FALSE_ALARM
 
 
-@pytest.mark.parametrize(("kind", "leave"), [("probability", 0.2), ("rate", -math.expm1(-0.2))])
-def test_stages_keep_the_mean_stay_and_split_at_the_last(kind, leave):
+@pytest.mark.parametrize(
+    ("scheme", "kind", "leave"),
+    [("exact-mean", "probability", 0.2), ("exact-mean", "rate", 0.2), ("euler", "rate", -math.expm1(-0.2))],
+)
+def test_stages_keep_the_mean_stay_and_split_at_the_last(scheme, kind, leave):
     flows = {"x": flow("E", "A", **{kind: 0.15}), "y": flow("E", None, **{kind: 0.05})}
-    result = run(until=60, runs=100, compartments={"E": {"initial": 5000, "stages": 3}, "A": 0}, flows=flows)
+    result = run(
+        until=60, runs=100, scheme=scheme, compartments={"E": {"initial": 5000, "stages": 3}, "A": 0}, flows=flows
+    )
     stay = stats.nbinom(3, 3 * leave, loc=3)
     assert stay.mean() == pytest.approx(1 / leave)
     left = result[["x", "y"]].sum("run").to_dataarray().values.ravel()
@@ -170,7 +178,7 @@ def test_groups_draw_independently():
     moved = run(
         groups=list("abc"),
         compartments={"A": 50, "B": 500},
-        flows={"x": flow("A", None, rate=1), "y": flow("B", None, rate=1)},
+        flows={"x": flow("A", None, rate=0.6), "y": flow("B", None, rate=0.6)},
     )
     draws = np.hstack([moved["x"][:, 1], moved["y"][:, 1]])
     assert abs(np.corrcoef(draws.T)[np.triu_indices(6, 1)]).max() * RUNS**0.5 < Z_LIMIT + 1  # one more for the 15 pairs
@@ -238,7 +246,10 @@ def test_polymod_attack_rates(published):
             {k: flow("A", None, probability=0.6) for k in "xy"},
             "flows 'x', 'y' out of 'A'.*sum of probabilities.*not 1.2",
         ),
-        ({"x": flow("E", None, rate=0.5)}, "each of its 3 stages must be from 0 to 1, not 1.18.*smaller dt"),
+        ({"x": flow("E", None, rate="0.5 * E")}, "each of its 3 stages must be from 0 to 1, not 1.18.*smaller dt"),
+        ({"x": flow("E", None, rate=0.5)}, 'rate times dt times 3 stages must be from 0 to 1, not 1.5.*dt = "1/2"'),
+        ({"x": flow("A", None, rate="0.9 * t")}, "flow 'x' at time 2: the rate times dt .* not 1.8.*dt = \"1/2\""),
+        ({k: flow("A", None, rate=2.2) for k in "xy"}, "flows 'x', 'y' from the start.* not 4.4.*dt = \"1/5\""),
     ],
 )
 def test_bad_values_name_the_flow_time_and_value(flows, message):

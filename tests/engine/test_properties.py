@@ -20,12 +20,31 @@ AMOUNTS = [
     "where(20 > t, 0, 0.05)",
     "interp(t, [5, 15, 22], [0.05, 0, 0]) + 0.01 * (t > 17 and t < 19)",
     "0",
+    "0.05 * (t == 12)",
+    "0.005 * max(0, 10 - t)",
+    "0.05 * (1 - (t / 7 > 2))",
+    "0.05 * (abs(t - 15) < 2)",
+    "0.05 * (1 - interp(t, [4, 9, 17, 18], [0, 1, 1, 0.5]))",
+    "0.05 * (not floor(t / 8) - 2)",
     "0.07 * {} / (A + B + C)",
     "0.06 * (t > 20)",
     "0.05 * ({} > 2)",
     "0.02 * (1 + sin(t)) * ({} > 0)",
 ]
-ARGUMENTS = ["A", "-B", "C > 3", "B == 0", "f0", "-f0", "f0 == 0", "A + t", "t == 25", "A / 3"]
+ARGUMENTS = [
+    "A",
+    "-B",
+    "C > 3",
+    "B == 0",
+    "f0",
+    "-f0",
+    "f0 == 0",
+    "A + t",
+    "t == 25",
+    "A / 3",
+    "f0 * (t < 9)",
+    "-f0 * t",
+]
 
 
 @st.composite
@@ -35,17 +54,17 @@ def models(draw):
     initial = st.lists(counts, min_size=len(groups), max_size=len(groups)) if groups else counts
     compartments = {name: {"initial": draw(initial), "stages": draw(st.sampled_from([1, 1, 2]))} for name in NAMES}
     kinds = {name: draw(st.sampled_from(["rate", "probability"])) for name in NAMES} | {None: "rate"}
-    flows = {}
+    flows, scheme = {}, draw(st.sampled_from(["euler", "exact-mean"]))
     for index in range(draw(st.integers(1, 5))):
         source, target = draw(st.permutations([*NAMES, None]))[:2]
         kind = draw(st.sampled_from([kinds[source]] * 3 + ["count"]))
         amount = draw(st.sampled_from(AMOUNTS)).format(draw(st.sampled_from(NAMES)))
-        if kind == "count" or (kind == "rate" and source and compartments[source]["stages"] == 1):
+        if kind == "count" or (kind == "rate" and scheme == "euler" and source and compartments[source]["stages"] == 1):
             amount += " * 40"
         flows[f"f{index}"] = {"from": source, "to": target, kind: amount}
     x = draw(st.sampled_from(ARGUMENTS))
     outcomes = {name: f"{name}({x})" for name in ("final", "total", "peak", "peak_time", "first", "last")}
-    return bn.Model(dt=1, groups=groups, compartments=compartments, flows=flows, outcomes=outcomes), x
+    return bn.Model(dt=1, scheme=scheme, groups=groups, compartments=compartments, flows=flows, outcomes=outcomes), x
 
 
 @settings(max_examples=120)

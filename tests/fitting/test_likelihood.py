@@ -67,7 +67,7 @@ def test_the_standard_error_survives_a_long_series():
 def test_boarding_school_agrees_with_pomp_and_dust2(published):
     flows = {"infection": {"from": "S", "to": "I", "rate": "2 * I / 763"}, "recovery": {"from": "I", "rate": 0.5}}
     observations = {"in_bed_pomp": "poisson(0.9 * I + 1e-6)"}
-    model = bn.Model(dt=1, compartments={"S": 762, "I": 1}, flows=flows, observations=observations)
+    model = bn.Model(dt=1, scheme="euler", compartments={"S": 762, "I": 1}, flows=flows, observations=observations)
     found = bn.log_likelihood(model, published / "boarding_school_flu_1978.csv", time="day", particles=1e6, rng=1)
     assert found.value == pytest.approx(-69.0, abs=0.1)
 

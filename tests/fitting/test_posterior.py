@@ -234,3 +234,17 @@ def test_ctrl_c_stops_a_long_fit(school):
     with pytest.raises(KeyboardInterrupt):
         bn.fit(slow, COUNTS, threads=1)
     assert time.monotonic() - started < 5
+
+
+def test_a_replaced_value_is_held_fixed():
+    """The likelihood is binomial in b * share, so the posterior of b shows which share was used."""
+    model = bn.Model(
+        parameters={"share": 1},
+        compartments={"X": 10_000},
+        flows={"out": {"from": "X", "probability": "b * share"}},
+        observations={"y": "exactly(out)"},
+        priors={"b": "uniform(0, 1)", "share": "uniform(0, 1)", "X": "uniform(5000, 20000)"},
+    )
+    table = bn.fit(model.replace(share=0.2, X=20_000), {"t": [1], "y": [2000]}, rng=1).summary()
+    assert table.index.tolist() == ["b"]
+    assert table.loc["b", "mean"] == pytest.approx(0.5, abs=0.003)

@@ -221,3 +221,14 @@ def test_fuzzed_models_raise_nothing_but_input_errors(tmp_path):
         except bn.InputError:
             refused += 1
     assert 700 < refused < 1450
+
+
+def test_a_number_removes_a_prior_and_a_distribution_replaces_it():
+    priors = {"a": "beta(1, 999)", "b": "beta(2, 8)", "I": "uniform(0.5, 5.5)"}
+    model = bn.Model(**bn.Model.load("sir").to_dict() | {"priors": priors})
+    assert (model.parameters["b"], list(model.priors)) == (0.2, ["a", "b", "I"])
+    fixed = model.replace(b=0.3, I="2 * 2")
+    assert (fixed.parameters["b"], list(fixed.priors)) == (0.3, ["a"])
+    other = model.replace(b="uniform(0, 0.5)", I=bn.Discrete([1, 2], [1, 1]))
+    assert repr(other.priors["b"]) == repr(other.parameters["b"]) == "uniform(0, 0.5)"
+    assert other.priors["I"].values.tolist() == [1, 2]

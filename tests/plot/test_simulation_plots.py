@@ -37,7 +37,7 @@ def test_a_few_runs_are_drawn_singly():
 
 
 def test_the_heat_map_puts_each_cell_in_its_place_and_marks_the_unfinished():
-    result = bn.sweep("sir", GRID, rng=1)
+    result = bn.sweep("sir", GRID, until=100, rng=1)
     ax = bn.plot.surface(result, "epidemic_size", kind="heatmap")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")
     assert (ax.collections[0].get_array() == result["epidemic_size"].sortby("a").sel(statistic="mean").values).all()

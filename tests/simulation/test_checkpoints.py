@@ -59,6 +59,7 @@ def test_resuming_does_only_the_rest(tmp_path, cells, runs):
         ({"model": bn.Model.load("sir").replace(a=0.001)}, "model"),
         ({"vary": {"b": [0.1, 0.3]}}, "grid"),
         ({"until": 50}, "until"),
+        ({"until": 100}, "until"),
         ({"runs": 51}, "runs"),
         ({"outcomes": "peak"}, "outcomes"),
         ({"rng": 2}, "seed"),
@@ -78,7 +79,7 @@ def test_other_files_are_refused_and_untouched(tmp_path):
     with contextlib.closing(sqlite3.connect(other := tmp_path / "other.db")) as database:
         database.execute("CREATE TABLE mine (x)")
     with contextlib.closing(sqlite3.connect(newer := shutil.copy(FORMAT_1, tmp_path / "newer"))) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     (cut := tmp_path / "cut").write_bytes(FORMAT_1.read_bytes()[:9000])
     for path, message in {
         text: "not a database",
@@ -104,7 +105,23 @@ def test_format_1_opens(tmp_path):
     with Counting() as executor:
         result = bn.sweep(**SMALL, checkpoint=shutil.copy(FORMAT_1, tmp_path), executor=executor)
     assert not executor.tasks
-    assert result.identical(bn.sweep(**SMALL))
+    assert result.identical(bn.sweep(**SMALL, until=100))
+
+
+def test_format_1_resumes_with_its_own_scheme_and_until(tmp_path):
+    path = shutil.copy(FORMAT_1.with_name("format_1_unfinished_seir.checkpoint"), tmp_path)
+    call = {"vary": {"beta": [0.3, 0.4, 0.5]}, "runs": 20, "outcomes": "epidemic_size", "checkpoint": path}
+    with pytest.raises(bn.InputError, match="differs in its model"):
+        bn.sweep(bn.Model(**bn.Model.load("seir").to_dict(), scheme="exact-mean"), **call)
+    for runs_left in (40, 0):
+        with Counting() as executor, pytest.warns(UserWarning, match="euler|still going") as said:
+            result = bn.sweep("seir", **call, executor=executor)
+        assert (executor.runs, len(said), result.attrs["until"]) == (runs_left, 2, 100)
+        assert result["epidemic_size"].sel(statistic="mean").values.tolist() == [
+            2309.65,
+            7120.0,
+            8983.05,
+        ]  # as when written
 
 
 LONG = {"model": "sis", "vary": {"b": [0.1, 0.2, 0.3]}, "until": 300, "runs": 400_000, "outcomes": "peak", "rng": 1}

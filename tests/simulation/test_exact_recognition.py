@@ -19,7 +19,7 @@ def model(infection=None, recovery=None, *, compartments=None, more=None, **keys
             "a": A,
             "b": B,
             "beta": -20 * math.log1p(-A),
-            "gamma": -2 * math.log1p(-B),
+            "gamma": 2 * B,
             "imports": 0,
             "power": 1,
         }
@@ -39,7 +39,8 @@ BY_RATE = {"probability": None, "rate": "gamma"}
     [
         model(),
         model({"probability": "1 - escape"}, BY_RATE),
-        model({"probability": "1 - 0.875^ill"}, {"probability": "1 - exp(-gamma * dt)"}),
+        model({"probability": "1 - 0.875^ill"}, {"probability": "gamma * dt"}),
+        model({"rate": "force"}, BY_RATE, scheme="euler", parameters={"gamma": -2 * math.log1p(-B)}),
         model({"probability": "1 - exp(-force * dt)"}),
         model({"probability": "1 - (1 - 1.25 / N)^ill"}),
         model({"rate": "force"}, BY_RATE),

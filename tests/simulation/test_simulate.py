@@ -31,10 +31,10 @@ def test_the_boarding_school_bands_hold_the_published_counts():
 
 def test_one_seed_gives_one_result_whatever_the_threads_and_runs():
     model = SIR.replace(b=bn.Beta(20, 80))
-    many = bn.simulate(model, runs=10_000, rng=3, threads=1)
-    assert many.identical(bn.simulate(model, runs=10_000, rng=3, threads=5))
-    assert many.isel(run=slice(10)).identical(bn.simulate(model, runs=10, rng=3))
-    assert not many.isel(run=slice(10)).equals(bn.simulate(model, runs=10, rng=4))
+    many = bn.simulate(model, until=100, runs=10_000, rng=3, threads=1)
+    assert many.identical(bn.simulate(model, until=100, runs=10_000, rng=3, threads=5))
+    assert many.isel(run=slice(10)).identical(bn.simulate(model, until=100, runs=10, rng=3))
+    assert not many.isel(run=slice(10)).equals(bn.simulate(model, until=100, runs=10, rng=4))
 
 
 @pytest.mark.parametrize("rng", [None, np.random.default_rng(1), 2**100])

@@ -27,7 +27,9 @@ Set = Annotated[
         help='Change a parameter or initial count: b=0.1, S=[500,800] or b="beta(54, 26)". May be repeated.',
     ),
 ]
-Until = Annotated[float, typer.Option("--until", metavar="TIME", help="When to stop, in the model's time units.")]
+Until = Annotated[
+    float | None, typer.Option("--until", metavar="TIME", help="When to stop. By default, when the runs are over.")
+]
 Runs = Annotated[float, typer.Option("--runs", metavar="N", help="How many runs.")]
 Outcomes = Annotated[
     list[str] | None,

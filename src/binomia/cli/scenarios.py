@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from binomia.cli.files import warnings_as_notices
 from binomia.cli.fit import exit_unless_converged
 from binomia.cli.model_options import (
     Outcomes,
@@ -17,13 +18,14 @@ from binomia.cli.model_options import (
     report_seed,
 )
 from binomia.cli.options import Out, Plot, Seed, Threads, refuse_overwriting
-from binomia.cli.output import drawing, notice, show
+from binomia.cli.output import drawing, show
 from binomia.errors import InputError, quote
 
 _BASE = "base"
 _BETWEEN_CHANGES = re.compile(r",(?=\s*\w+\s*=(?!=))")  # not the commas within beta(2, 3) or [1, 2]
 
 
+@warnings_as_notices()
 def scenarios(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A model file, a built-in's name, or a saved fit (.nc).")
@@ -33,7 +35,10 @@ def scenarios(
         typer.Option("--case", metavar="LABEL:NAME=VALUE,...", help="A scenario and its changes. May be repeated."),
     ],
     settings: Set = None,
-    until: Annotated[str, typer.Option(metavar="TIME", help="When to stop. For a fit, it may be a date.")] = "100",
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When to stop: by default, when the runs are over. A fit takes a date."),
+    ] = None,
     runs: Runs = 1000,
     outcomes: Outcomes = None,
     seed: Seed = None,
@@ -49,7 +54,7 @@ def scenarios(
 
     \b
     Example:
-      binomia scenarios seir --case closure:beta=0.3 --case isolation:beta=0.4,gamma=0.3 --until 365
+      binomia scenarios seir --case closure:beta=0.3 --case isolation:beta=0.4,gamma=0.3
     """
     import binomia as bn
     from binomia.fitting.clocks import one_time
@@ -65,26 +70,22 @@ def scenarios(
     options: dict[str, Any] = {"runs": runs, "rng": seed, "threads": threads}
     fit = bn.Fit.load(model) if model.lower().endswith(".nc") else None
     if fit is None:
-        options |= {"until": one_time("until", until, None), "outcomes": parse_outcomes(outcomes)}
+        options |= {"until": until and one_time("until", until, None), "outcomes": parse_outcomes(outcomes)}
         result = bn.scenarios(load_model(model, settings), {_BASE: {}} | changed, **options)
     elif settings or outcomes:
         raise InputError("--set and --outcome are for a model; with a fit, put the changes in --case")
     else:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # it is said last, where it will be seen
-            result = fit.scenarios({_BASE: {}} | changed, until=until, **options)
+        warnings.filterwarnings("ignore", "NOT CONVERGED")  # it is said last, where it will be seen
+        result = fit.scenarios({_BASE: {}} | changed, until=until, **options)
     table = bn.differences(result)
+    when = f"at time {until}" if until else "at the end"
     title = (
-        f"Each scenario minus the unchanged model at time {until}, in {result.sizes['run']:,} pairs of runs "
+        f"Each scenario minus the unchanged model {when}, in {result.sizes['run']:,} pairs of runs "
         f"with seed {result.attrs['seed']}\n"
         "se: the error of the mean difference; sd, q05 and q95: its spread between runs"
     )
     show(table, out, terminal=table.drop(columns=["q25", "q50", "q75"]), dataset=result, title=title)
     report_seed(seed, result)
-    if (partial := table[table["pairs"] < result.sizes["run"]]["outcome"].unique()).size:
-        notice(f"pairs with a NaN are left out of {', '.join(partial)}; see the column pairs")
-    if fit is None and (running := result["still_running"].to_series()).max() > 0:
-        shares = ", ".join(f"{share:.1%} in {label}" for label, share in running[running > 0].items())
-        notice(f"at time {until}, runs were still going ({shares}), so some cases may be only delayed")
     if plot:
         with drawing(plot):
             bn.plot.scenarios(result)

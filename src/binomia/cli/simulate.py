@@ -37,7 +37,7 @@ def model(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A b
 def simulate(
     model: ModelName,
     settings: Set = None,
-    until: Until = 100,
+    until: Until = None,
     runs: Runs = 1000,
     every: Annotated[float | None, typer.Option(metavar="TIME", help="The time between rows. By default, 1.")] = None,
     seed: Seed = None,

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from binomia.cli.files import warnings_as_notices
 from binomia.cli.model_options import (
     ModelName,
     Outcomes,
     Runs,
     Set,
+    Until,
     load_model,
     parse_changes,
     parse_outcomes,
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _SECONDS_TO_CONNECT = 10
 
 
+@warnings_as_notices()
 def sweep(
     model: ModelName,
     vary: Annotated[
@@ -40,9 +43,7 @@ def sweep(
         ),
     ] = None,
     settings: Set = None,
-    until: Annotated[
-        float | None, typer.Option(metavar="TIME", help="When to stop. By default 100, or with --exact, the end.")
-    ] = None,
+    until: Until = None,
     runs: Runs = 400,
     outcomes: Outcomes = None,
     exact: Annotated[
@@ -92,8 +93,6 @@ def sweep(
     names = list(grid)
     show(_long_table(result, names), out, terminal=_overview(result, names), dataset=result, title=_title(result))
     report_seed(seed, result)
-    _report_unfinished(result, names)
-    _report_undefined(result)
     if plot:
         with drawing(plot):
             bn.plot.surface(result, kind=kind)
@@ -147,6 +146,8 @@ def _overview(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
     """For a terminal: each cell's means, or all the statistics if there is one outcome or one cell."""
     import numpy as np
 
+    from binomia.simulation.statistics import percent
+
     running = result["still_running"].to_numpy().ravel()
     if _shows_means(result):
         table = _cells(result, names).assign(**{str(o): result[o].data[..., 0].ravel() for o in result.data_vars})
@@ -155,7 +156,9 @@ def _overview(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
     if not running.any():
         return table
     shares, which = np.unique(np.broadcast_to(running, len(table)), return_inverse=True)
-    return table.assign(**{"still going": np.array([_percent(share) for share in shares], dtype=object)[which]})
+    return table.assign(
+        **{"still going": np.array([percent(share) if share else "" for share in shares], dtype=object)[which]}
+    )
 
 
 def _shows_means(result: "xr.Dataset") -> bool:
@@ -167,22 +170,3 @@ def _title(result: "xr.Dataset") -> str:
     source = f"{facts['runs']:,} runs a cell, with seed {facts['seed']}" if "runs" in facts else "the exact law"
     when = f"at time {facts['until']:g}" if "until" in facts else "at the epidemic's end"
     return f"{'Means' if _shows_means(result) else 'Statistics'} {when}, from {source}"
-
-
-def _report_unfinished(result: "xr.Dataset", names: list[str]) -> None:
-    running = result["still_running"].to_numpy().ravel()
-    if running.max() >= 5e-4:
-        cell = ", ".join(f"{name} = {value:g}" for name, value in _cells(result, names).iloc[running.argmax()].items())
-        share, cells = _percent(running.max()), f"{(running > 0).sum():,} of {running.size:,} cells"
-        extent = f"in {cells}; at most {share} of them, where {cell}" if running.size > 1 else f"({share} of them)"
-        notice(f"at time {result.attrs['until']:g}, runs were still going {extent}")
-
-
-def _report_undefined(result: "xr.Dataset") -> None:
-    for outcome in result.data_vars:
-        if (shares := result.coords.get(f"{outcome}_undefined")) is not None:
-            notice(f"{outcome} is NaN in up to {_percent(shares.max().item())} of a cell's runs, which are left out")
-
-
-def _percent(share: float) -> str:
-    return "" if not share else "<1%" if share < 0.01 else f"{share:.0%}"

@@ -88,9 +88,12 @@ class Dynamics:
             self._scope(lambda stage: stage.node, nobody),
         )
 
-    def program(self, outputs: Sequence[Node], *, retire: bool = True) -> Program:
-        """The program that reports `outputs`. With `retire`, runs leave their block once these can't change."""
-        return assemble(self.model, outputs, self.variables, self.checks, self.active if retire else ONE)
+    def program(self, outputs: Sequence[Node], *, retire: bool = True, going: Node | None = None) -> Program:
+        """The program that reports `outputs`. With `retire`, runs leave their block once these can't change.
+
+        `going`, by default `active`, is false once a run may leave.
+        """
+        return assemble(self.model, outputs, self.variables, self.checks, (going or self.active) if retire else ONE)
 
     def count(self, compartment: str) -> Node:
         return total_of(stage.node for stage in self._stages[compartment])
@@ -185,7 +188,7 @@ class Dynamics:
         """-log of the chance of staying, where a flow is its compartment's only exit."""
         flow = self.model.flows[name]
         if flow.kind == "rate":
-            return self._amount(name, np.inf) * float(self.model.dt)
+            return self._hazard_of_rates(str(flow.source), {name: self._amount(name, np.inf)})
         escape = self._in_step.escape(flow.expression)
         if escape is None or not escape.hazard.varies & STATE:
             return -apply("log1p", -apply("min", self._amount(name, 1 + _SLACK), 1))
@@ -193,12 +196,29 @@ class Dynamics:
             self.require(chance, Requirement(f"flow {quote(name)}", "probability for one contact", 1))
         return self.require(escape.hazard, Requirement(f"flow {quote(name)}", "probability", 1, as_hazard=True))
 
+    def _hazard_of_rates(self, source: str, rates: dict[str, Node]) -> Node:
+        """-log of the chance of staying, which is (1 - F dt) exp(-V dt) for fixed rates F and others V.
+
+        The first factor makes the mean stay exactly 1 / F, and the second makes escape from infection depend only on
+        the total exposure. Together they keep R0 and the final size at any dt. Under "euler", no rate counts as fixed.
+        """
+        dt, stages = float(self.model.dt), self.model.compartments[source].stages
+        fixed = [name for name, rate in rates.items() if self.model.scheme != "euler" and _is_fixed(rate)]
+        hazard = total_of([rate for name, rate in rates.items() if name not in fixed] or [ZERO]) * dt
+        if not fixed:
+            return hazard
+        chance = total_of(rates[name] for name in fixed) * dt
+        place = f"flow{'s' * (len(fixed) > 1)} {', '.join(map(quote, fixed))}"
+        what = "rate times dt" + f" times {stages} stages" * (stages > 1)
+        rule = Requirement(place, what, 1 + _SLACK, advice='or scheme = "euler", which lengthens each stay', dt=dt)
+        chance = self.require(chance * stages, rule) / stages
+        return hazard - apply("log1p", -apply("min", chance, 1))
+
     def _competing(self, source: str, names: list[str]) -> tuple[list[Node], list[Node], Node, Node]:
         """The exits' rates or probabilities, the chance of taking each, of taking any, and of staying."""
         if self.model.flows[names[0]].kind == "rate":
             rates = [apply("min", self._amount(name, np.inf), 1e300) for name in names]
-            total = total_of(rates)
-            log_stay = total * -float(self.model.dt)
+            total, log_stay = total_of(rates), -self._hazard_of_rates(source, dict(zip(names, rates, strict=True)))
             leave = -apply("expm1", log_stay)
             shares = [leave * (rate / total) for rate in rates] if len(rates) > 1 else [leave]
             return rates, shares, leave, apply("exp", log_stay)
@@ -225,6 +245,17 @@ class Dynamics:
             stage.update, unmet = stage.update - taken, unmet - taken
         self.moves[name] = wanted - unmet if flow.source else wanted
         self._possible_moves.append(may_be_nonzero(self.count(flow.source) * amount if flow.source else amount))
+
+
+def _is_fixed(rate: Node) -> bool:
+    """Whether a rate reads the state only in conditions, as where(I > beds, slow, fast) does."""
+
+    def read_as_values(node: Node) -> Sequence[Node]:
+        if node.op in graph.TRUTHS or node.op == "lookup":
+            return ()
+        return node.arguments[1:] if node.op == "where" else node.arguments
+
+    return all(node.op != "variable" for node in graph.reachable([rate], read_as_values))
 
 
 def total_of(nodes: Iterable[Node]) -> Node:

@@ -2,21 +2,44 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable
 
 from binomia.engine.dynamics import Dynamics, Moments
 from binomia.engine.program import Program
+from binomia.engine.stillness import may_be_nonzero
 from binomia.models import graph
-from binomia.models.graph import TIME, ZERO, Node, apply, where
+from binomia.models.graph import ONE, TIME, ZERO, Node, apply, where
 from binomia.models.model import Model
 from binomia.models.syntax import Expression
 
 
 @functools.lru_cache(maxsize=8)
-def lower_outcomes(model: Model, varied: tuple[str, ...], names: tuple[str, ...]) -> tuple[Dynamics, Program]:
-    """The program that reports the named outcomes, and then whether each run is still going."""
-    dynamics = Dynamics(model, varied)
-    return dynamics, dynamics.program([*track_outcomes(dynamics, names), dynamics.active])
+def lower_outcomes(
+    model: Model, varied: tuple[str, ...], names: tuple[str, ...], *, to_the_end: bool = False
+) -> tuple[Dynamics, Program]:
+    """The program that reports the named outcomes, and then whether each run is still going.
+
+    With `to_the_end`, a run in which nobody can move is going while an outcome can change: -k for the k-th.
+    """
+    dynamics, outcomes, unsettled = Dynamics(model, varied), [], ZERO
+    for place, name in enumerate(names, 1):
+        known = len(dynamics.variables)
+        outcomes += track_outcomes(dynamics, [name])
+        settled = ZERO if outcomes[-1].varies & TIME else ONE
+        settled = functools.reduce(operator.and_, (each.settled for each in dynamics.variables[known:]), settled)
+        unsettled = where(settled, unsettled, -place)
+    going = where(dynamics.active, 1, unsettled) if to_the_end else dynamics.active
+    return dynamics, dynamics.program([*outcomes, going], going=going)
+
+
+@functools.lru_cache(maxsize=8)
+def lower_duration(model: Model) -> tuple[Dynamics, Program]:
+    """The program that reports the steps until each run is over, and then whether it is still going."""
+    dynamics = Dynamics(model)
+    steps = dynamics.carry(ZERO)
+    steps.update += dynamics.active
+    return dynamics, dynamics.program([steps.node, dynamics.active])
 
 
 def track_outcomes(dynamics: Dynamics, names: Iterable[str]) -> list[Node]:
@@ -38,10 +61,16 @@ def _running(dynamics: Dynamics, x: Moments, nothing: float, fold: Callable[[Nod
     variable = dynamics.carry(fold(graph.constant(nothing), x.start, graph.time()))
     now = variable.node
     variable.update = fold(now, x.stepped, graph.time(1))
-    # An impossible time shows whether resting would ever stamp a new one.
-    rested = fold(now, x.resting, graph.constant(math.inf))
-    unchanged = apply("equal", rested, now) | (_is_nan(rested) & _is_nan(now))
-    variable.settled = ZERO if x.resting.varies & TIME else unchanged
+
+    def unmoved_by(value: Node) -> Node:
+        folded = fold(now, value, graph.constant(math.inf))  # an impossible time shows whether it would stamp a new one
+        return apply("equal", folded, now) | (_is_nan(folded) & _is_nan(now))
+
+    if x.resting.varies & TIME:
+        by_anything = unmoved_by(graph.constant(math.inf)) & unmoved_by(graph.constant(-math.inf))
+        variable.settled = unmoved_by(ZERO) & (apply("not", may_be_nonzero(x.resting)) | by_anything)
+    else:
+        variable.settled = unmoved_by(x.resting)
     return now
 
 
@@ -55,7 +84,7 @@ def _peak(dynamics: Dynamics, x: Moments) -> Node:
 
 def _peak_time(dynamics: Dynamics, x: Moments) -> Node:
     peak = _peak(dynamics, x)
-    rising = Moments(graph.ONE, apply("greater", x.stepped, peak), apply("greater", x.resting, peak))
+    rising = Moments(ONE, apply("greater", x.stepped, peak), apply("greater", x.resting, peak))
     return _last(dynamics, rising)
 
 

@@ -12,7 +12,10 @@ from binomia.models.graph import Node
 
 
 class Requirement(NamedTuple):
-    """The `what` of `place` lies from `low` to `high`. With `as_hazard`, it is a probability given by its hazard."""
+    """The `what` of `place` lies from `low` to `high`. With `as_hazard`, it is a probability given by its hazard.
+
+    One that is in proportion to the step's length has that `dt`, so that its error can suggest a shorter one.
+    """
 
     place: str
     what: str
@@ -21,6 +24,7 @@ class Requirement(NamedTuple):
     whole: bool = False
     as_hazard: bool = False
     advice: str = ""
+    dt: float = 0.0
 
     def error(
         self,
@@ -37,7 +41,12 @@ class Requirement(NamedTuple):
             place += " from the start" if time is None else f" at time {time:g}"
         if inputs:
             place += f", with {', '.join(f'{name} = {given:.10g}' for name, given in inputs.items())}"
-        rule = f"{'a whole number ' * self.whole}{span}, not {value + 0:.13g}{'; ' * bool(self.advice)}{self.advice}"
+        advice = self.advice
+        if self.dt:
+            longest = max(self.dt * self.high / value, 1e-12)
+            step = math.floor(longest) if longest >= 1 else f'"1/{math.ceil(1 / longest)}"'
+            advice = f"use a smaller dt, such as dt = {step}, {advice}"
+        rule = f"{'a whole number ' * self.whole}{span}, not {value + 0:.13g}{'; ' * bool(advice)}{advice}"
         return InputError(f"{place}: the {self.what} must be {rule}")
 
 

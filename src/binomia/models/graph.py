@@ -108,7 +108,7 @@ def uniforms(draw: int, shape: Shape) -> Node:
 ZERO, ONE = constant(0), constant(1)
 _IDENTITIES = {"add": (0, 0), "multiply": (1, 1), "subtract": (None, 0), "divide": (None, 1), "power": (None, 1)}
 _DECIDERS = {"and": 0, "or": 1}
-_TRUTHS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "and", "or", "not"}
+TRUTHS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "and", "or", "not"}
 
 
 def apply(op: str, *values: Value) -> Node:
@@ -133,7 +133,7 @@ def _simplify(op: str, nodes: list[Node]) -> Node | None:
         for known, other in ((first, last), (last, first)):
             if known.is_(_DECIDERS[op]):
                 return broadcast(known, other.shape)
-            if known.is_(1 - _DECIDERS[op]) and other.op in _TRUTHS:
+            if known.is_(1 - _DECIDERS[op]) and other.op in TRUTHS:
                 return other
     if op == "where" and first.op == "constant" and not first.shape:
         return nodes[1] if first.detail != 0 else last

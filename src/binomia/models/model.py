@@ -18,7 +18,7 @@ from binomia.models.scope import Scope, Vocabulary
 from binomia.models.syntax import Expression
 
 _SECTIONS = ("parameters", "compartments", "definitions", "flows", "outcomes", "observations", "priors")
-_KEYS = ("description", "dt", "time_unit", "groups", *_SECTIONS)
+_KEYS = ("description", "dt", "time_unit", "scheme", "groups", *_SECTIONS)
 
 ONLY_PARAMETERS = "an initial count can depend only on parameters"
 NO_FLOWS = "only outcomes and observations can use a flow's moves"
@@ -39,6 +39,7 @@ class Model:
         self.description = schema.text("description", keys.get("description", ""))
         self.dt = schema.step_length(keys.get("dt", 1))
         self.time_unit = schema.text("time_unit", keys["time_unit"]) if "time_unit" in keys else None
+        self.scheme = schema.scheme(keys.get("scheme", schema.SCHEMES[0]))
         self.groups = schema.groups(keys.get("groups", ()))
 
         def read(kind: str, reader: Any) -> Any:
@@ -73,10 +74,19 @@ class Model:
             return cls(**keys)
 
     def replace(self, /, **changes: Any) -> Self:
-        """A copy with other parameters or initial counts. A number in place of a list holds for each entry."""
+        """A copy with other parameters or initial counts. A number in place of a list holds for each entry.
+
+        Where a name has a prior, a number removes it, so that a fit holds the name fixed. A distribution replaces it.
+        """
         keys = self.to_dict()
         for name, value in changes.items():
             self.require_settable(name)
+            if name in self.priors and schema.is_law(value):
+                keys["priors"][name] = value
+                if name in self.compartments:
+                    continue
+            elif name in self.priors:
+                del keys["priors"][name]
             if name in self.compartments:
                 old = keys["compartments"][name]
                 keys["compartments"][name] = old | {"initial": value} if isinstance(old, dict) else value

@@ -25,6 +25,7 @@ MAX_ENTRIES = 2_000  # in any one section
 MAX_GROUPS = 1_000
 MAX_STAGES = 1_000
 FLOW_KINDS = ("probability", "rate", "count")
+SCHEMES = ("exact-mean", "euler")
 # Words of the language, and the dimensions of results.
 RESERVED = ("t", "dt", "pi", "and", "or", "not", "run", "time", "group", "scenario", "statistic", "outcome")
 
@@ -87,6 +88,12 @@ def text(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise InputError(f"{name} must be text, not {_shown(value)}")
     return value
+
+
+def scheme(value: object) -> str:
+    if text("scheme", value) not in SCHEMES:
+        raise unknown_name("scheme", value, SCHEMES)
+    return str(value)
 
 
 def groups(value: Any) -> tuple[str, ...]:
@@ -166,6 +173,13 @@ def parameter(value: Any) -> Parameter:
     array = np.array(_entries(rows) if None in lengths else list(map(_entries, rows)), dtype=float)
     array.flags.writeable = False
     return array
+
+
+def is_law(value: object) -> bool:
+    try:
+        return isinstance(parameter(value), laws.Law)
+    except InputError:  # such as an initial count's formula
+        return False
 
 
 def prior(value: object) -> laws.Law:

@@ -1,9 +1,11 @@
 """A sweep's finished work, kept in a SQLite file, whose transactions survive a crash at any moment.
 
-Format 1: `PRAGMA user_version` is the format's number. The table `sweep` has the model, grid, options and seed as JSON.
+Format 2: `PRAGMA user_version` is the format's number. The table `sweep` has the model, grid, options and seed as JSON.
 Each row of `pieces` has a range of cells, a range of runs, and an array of little-endian doubles with `width` columns:
 for whole cells, a row each (every outcome's eight statistics and share of NaN, then the share still running); for part
 of a cell, a row of each outcome's values, then a row that is 1 for the runs still going.
+
+Format 1 is laid out alike, but its model's scheme is "euler", and its `until`, in steps, is never null.
 """
 
 import contextlib
@@ -11,6 +13,7 @@ import json
 import os
 import sqlite3
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -24,7 +27,7 @@ from binomia.models.model import Model
 from binomia.simulation.grid import Grid
 from binomia.tables.atomic import check_writable, replacing
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"bnSw")
 _SECONDS_BETWEEN_COMMITS = 0.25
 _SCHEMA = f"""
@@ -53,16 +56,15 @@ class Piece(NamedTuple):
 class Checkpoint:
     """A context in which a sweep resumes and saves. With no path, it does nothing."""
 
-    def __init__(self, path: str | os.PathLike[str] | None, model: Model, grid: Grid, **options: Any) -> None:
+    def __init__(self, path: str | os.PathLike[str] | None) -> None:
         if not isinstance(path, str | os.PathLike | None):
             raise InputError(f"checkpoint must be a file's path, not {quote(path)}")
         self._path = None if path is None else Path(path).expanduser()
         self._database: sqlite3.Connection | None = None
         self._committed = time.monotonic()
-        if self._path is not None:
-            keys = {key: value for key, value in model.to_dict().items() if key != "description"}
-            axes = {name: axis.tolist() for name, axis in grid.axes.items()}
-            self._identity = {"model": keys, "grid": axes, **options}
+        self._version = FORMAT
+        self._stored: dict[str, Any] = {}  # what says which sweep the file is from, and likewise for this call
+        self._identity: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         if self._path is not None:
@@ -74,24 +76,36 @@ class Checkpoint:
             with contextlib.closing(self._database), self._explaining():
                 self._database.commit()
 
-    def seed(self, given: int | None) -> int:
-        """The seed to use, after checking that any file already there is from this same sweep."""
-        if self._path is None:
-            return seed_from(given)
-        if self._path.exists() and self._path.stat().st_size:
+    def open(self, model: Model, until: float | None) -> tuple[Model, float | None]:
+        """The model and `until` to use. What the call leaves unsaid, a file of format 1 says as it did when written."""
+        if self._path is not None and self._path.exists() and self._path.stat().st_size:
             with self._explaining():
                 self._database = sqlite3.connect(self._path)
-                stored = self._stored_identity(self._database)
-            given = int(json.loads(stored["seed"])) if given is None else given
-            for name, value in (self._identity | {"seed": given}).items():
-                # As pairs, since the order of flows decides their random numbers.
-                if _as_pairs(json.dumps(value)) != _as_pairs(stored[name]):
-                    raise InputError(
-                        f"the checkpoint {quote(self._path)} is from a sweep that differs in its {name}; "
-                        "repeat that call to resume it, or name another file"
-                    )
-        self._identity["seed"] = seed_from(given)
-        return self._identity["seed"]
+                self._read_identity(self._database)
+        if self._version > 1:
+            return model, until
+        self._stored["model"]["scheme"] = "euler"
+        if "scheme" not in model.to_dict() and _has_rates(model):
+            model = Model(**model.to_dict(), scheme="euler")
+            warnings.warn(f'the checkpoint {quote(self._path)} resumes with its own scheme, "euler"', stacklevel=3)
+        return model, float(self._stored["until"] * model.dt) if until is None else until
+
+    def seed(self, given: int | None, model: Model, grid: Grid, **options: Any) -> int:
+        """The seed to use, after checking that any file already there is from this same sweep."""
+        seed = seed_from(self._stored.get("seed") if given is None else given)
+        if self._path is None:
+            return seed
+        axes = {name: axis.tolist() for name, axis in grid.axes.items()}
+        self._identity = {"model": model.to_dict(), "grid": axes, **options, "seed": seed}
+        for name, stored in self._stored.items():
+            # As pairs, since the order of flows decides their random numbers.
+            ours, theirs = (_as_pairs(_simulated(x) if name == "model" else x) for x in (self._identity[name], stored))
+            if ours != theirs:
+                raise InputError(
+                    f"the checkpoint {quote(self._path)} is from a sweep that differs in its {name}; "
+                    "repeat that call to resume it, or name another file"
+                )
+        return seed
 
     def resume(self) -> Iterator[tuple[Piece, NDArray[np.float64]]]:
         """The pieces saved so far. This makes the file if it isn't there."""
@@ -120,15 +134,15 @@ class Checkpoint:
                 self._database.commit()
                 self._committed = time.monotonic()
 
-    def _stored_identity(self, database: sqlite3.Connection) -> dict[str, str]:
-        (application,), (version,) = (
+    def _read_identity(self, database: sqlite3.Connection) -> None:
+        (application,), (self._version,) = (
             database.execute(f"PRAGMA {p}").fetchone() for p in ("application_id", "user_version")
         )
         if application != _APPLICATION_ID:
             raise InputError(f"{quote(self._path)} is not a checkpoint; name another file")
-        if version > FORMAT:
+        if self._version > FORMAT:
             raise InputError(f"the checkpoint {quote(self._path)} is from a newer binomia; upgrade to resume it")
-        return dict(database.execute("SELECT name, value FROM sweep"))
+        self._stored = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM sweep")}
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -138,5 +152,19 @@ class Checkpoint:
             raise InputError(f"can't use {quote(self._path)} as a checkpoint: {error}") from error
 
 
-def _as_pairs(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=list)
+def _has_rates(model: Model) -> bool:
+    return any(flow.kind == "rate" and flow.source for flow in model.flows.values())
+
+
+def _simulated(keys: dict[str, Any]) -> dict[str, Any]:
+    """What, of a model, can affect a sweep."""
+    model = Model(**keys)
+    parts = {key: value for key, value in model.to_dict().items() if key not in ("description", "scheme", "priors")}
+    drawn = {
+        name: law for name, law in keys.get("priors", {}).items() if model.parameters.get(name) is model.priors[name]
+    }
+    return parts | {"scheme": _has_rates(model) and model.scheme, "priors": drawn}
+
+
+def _as_pairs(value: Any) -> Any:
+    return json.loads(json.dumps(value), object_pairs_hook=list)

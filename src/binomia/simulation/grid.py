@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from binomia.checks import MAX_COUNT, require_memory
 from binomia.errors import InputError, quote, unknown_name
@@ -28,9 +28,9 @@ class Grid:
         self.shape = tuple(map(len, self.axes.values()))
         self.size = math.prod(self.shape)
 
-    def cells(self, part: slice) -> dict[str, NDArray[np.float64]]:
-        """Each name's value in a range of cells."""
-        indices = np.unravel_index(np.arange(part.start, part.stop), self.shape) if self.axes else ()
+    def cells(self, numbers: ArrayLike) -> dict[str, NDArray[np.float64]]:
+        """Each name's value in these cells."""
+        indices = np.unravel_index(np.asarray(numbers), self.shape) if self.axes else ()
         return {name: axis[at].astype(float) for (name, axis), at in zip(self.axes.items(), indices, strict=True)}
 
     def empty_result(self, outcomes: Sequence[str]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Variants of a model on the same random numbers, and the paired differences between them."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,15 +15,15 @@ from binomia.models.model import ModelSource, as_model
 from binomia.models.schema import within
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.grid import STILL_RUNNING, chosen_outcomes
-from binomia.simulation.statistics import STATISTICS, summarise
-from binomia.simulation.timeline import steps_to
+from binomia.simulation.statistics import STATISTICS, percent, summarise
+from binomia.simulation.timeline import stops_until
 
 
 def scenarios(
     model: ModelSource,
     cases: Mapping[str, Mapping[str, Any]],
     *,
-    until: float = 100,
+    until: float | None = None,
     runs: float = 1000,
     outcomes: str | Iterable[str] | None = None,
     rng: Seed = None,
@@ -31,26 +32,38 @@ def scenarios(
     """Each run's outcomes under each named set of changes, such as {"base": {}, "closure": {"beta": 0.2}}.
 
     The result has dimensions (scenario, run). Scenarios share their random numbers and parameter draws, so differences
-    between them are paired; `differences` summarises those.
+    between them are paired; `differences` summarises those. Without `until`, each run goes on until it is over.
     """
     model, runs, seed = as_model(model), whole_number("runs", runs, low=1), seed_from(rng)
-    steps, names, threads = steps_to(model, "until", until), chosen_outcomes(model, outcomes), thread_count(threads)
+    stops, names, threads = stops_until(model, until), chosen_outcomes(model, outcomes), thread_count(threads)
     cases = checked_cases(cases)
     require_memory("the scenarios", 8.0 * len(cases) * runs * (len(names) + 1), advice="use fewer runs or outcomes")
     ensembles = {}
     for name, changes in cases.items():
         with within(f"scenario {quote(name)}"):
             changed = model.replace(**{str(key): value for key, value in changes.items()}) if changes else model
-            ensembles[name] = Ensemble(*lower_outcomes(changed, (), tuple(names)), [steps], seed)
+            lowered = lower_outcomes(changed, (), tuple(names), to_the_end=stops is None)
+            ensembles[name] = Ensemble(*lowered, stops, seed, outcomes=names)
     values = np.empty((len(names) + 1, len(cases), runs))
     for index, (name, ensemble) in enumerate(ensembles.items()):
         with within(f"scenario {quote(name)}"):
             ensemble.fill(values[:, index : index + 1], threads)
-    return xr.Dataset(
+    result = xr.Dataset(
         {name: (("scenario", "run"), values[index]) for index, name in enumerate(names)},
         {"scenario": list(map(str, cases)), "run": range(runs), STILL_RUNNING: ("scenario", values[-1].mean(axis=1))},
         attributes(model, seed, until=until),
     )
+    warn_of_cut_off_scenarios(result)
+    return result
+
+
+def warn_of_cut_off_scenarios(result: xr.Dataset) -> None:
+    if (running := result[STILL_RUNNING].to_series()).any():
+        shares = ", ".join(f"{percent(share)} in {name}" for name, share in running[running > 0].items())
+        when = result.attrs["until"]
+        warnings.warn(
+            f"at time {when:g}, runs were still going ({shares}), so some cases may be only delayed", stacklevel=3
+        )
 
 
 def checked_cases(cases: Any) -> Mapping[str, Mapping[str, Any]]:
@@ -84,4 +97,6 @@ def differences(result: xr.Dataset, *, baseline: str | None = None) -> pd.DataFr
             rows.append((name, outcome, base_mean, mean, *difference[:-1], complete.sum()))
     columns = ["scenario", "outcome", "baseline", "mean", "difference", *STATISTICS[1:], "pairs"]
     table = pd.DataFrame(rows, columns=columns)
+    if (partial := table["outcome"][table["pairs"] < result.sizes["run"]].unique()).size:
+        warnings.warn(f"pairs with a NaN are left out of {', '.join(partial)}; see the column pairs", stacklevel=2)
     return table.assign(warning="not converged") if "warning" in result.attrs else table

@@ -36,3 +36,8 @@ def summarise(values: NDArray[np.float64]) -> NDArray[np.float64]:
         summary[:, 1:2] = sd / np.sqrt(counts)
     summary[:, -1:] = 1 - counts / runs
     return summary
+
+
+def percent(share: float) -> str:
+    """A share of runs, in a form that never rounds some to none or to all."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"

@@ -1,6 +1,7 @@
 """A model's outcomes, summarised over runs, in each cell of a grid."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.outcomes import lower_outcomes
@@ -18,14 +19,15 @@ from binomia.models.model import ModelSource, as_model
 from binomia.progress import Progress
 from binomia.sampling.streams import first_streams
 from binomia.simulation.checkpoints import Checkpoint, Piece
-from binomia.simulation.ensemble import Ensemble, attributes, pieces
+from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes, pieces
 from binomia.simulation.exact.sweeps import exact_sweep
-from binomia.simulation.grid import Grid, chosen_outcomes
-from binomia.simulation.statistics import summarise
-from binomia.simulation.timeline import steps_to
+from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes
+from binomia.simulation.statistics import percent, summarise
+from binomia.simulation.timeline import stops_until
 from binomia.simulation.workers import on_executor, on_threads
 
 _CELLS_TRIED_AT_ONCE = 2**16
+_NEGLIGIBLE = 5e-4  # an exact law nearly always leaves some chance that the epidemic goes on
 
 
 def sweep(
@@ -43,9 +45,9 @@ def sweep(
 ) -> xr.Dataset:
     """Summarise a model's outcomes for every combination of the parameters and initial counts in `vary`.
 
-    The result has a dimension for each varied name and one for `statistic`, and a variable for each outcome. Its
-    coordinate `still_running` is the share of each cell's runs in which someone could still move at `until` (by
-    default 100). With `exact`, an SIR's final size is solved for instead, by default at the epidemic's end.
+    The result has a dimension for each varied name and one for `statistic`, and a variable for each outcome. Each run
+    goes on until it is over, or to `until`. Then the coordinate `still_running` is the share of each cell's runs in
+    which someone could still move. With `exact`, an SIR's final size is solved for instead.
 
     `executor` runs the work elsewhere, as on a Dask cluster. `checkpoint` names a file that keeps finished work, from
     which the same call resumes. Neither these nor `threads` change the result.
@@ -57,21 +59,20 @@ def sweep(
     if exact:
         if checkpoint is not None:
             raise InputError("an exact sweep can't keep a checkpoint; leave it out, or sweep the grid in parts")
-        return exact_sweep(model, grid, until=until, outcomes=outcomes, threads=threads, executor=executor)
-    until = 100 if until is None else until
-    steps, runs, names = (
-        steps_to(model, "until", until),
-        whole_number("runs", runs, low=1),
-        chosen_outcomes(model, outcomes),
-    )
+        return _with_warnings(
+            exact_sweep(model, grid, until=until, outcomes=outcomes, threads=threads, executor=executor), grid
+        )
+    runs, names = whole_number("runs", runs, low=1), chosen_outcomes(model, outcomes)
     require_memory("a cell's runs", 8.0 * runs * (len(names) + 1), advice="use fewer runs or fewer outcomes")
     collector = _Collector(grid.empty_result(names), runs)
-    lowered = lower_outcomes(model, tuple(grid.axes), tuple(names))
-    with Checkpoint(checkpoint, model, grid, until=steps, runs=runs, outcomes=names) as store:
-        seed = store.seed(None if rng is None else seed_from(rng))
-        job = _Job(Ensemble(*lowered, [steps], seed), grid, runs)
-        for cells in pieces(0, grid.size, _CELLS_TRIED_AT_ONCE):
-            job.ensemble.try_out(*job.lanes(Piece(cells.start, cells.stop, 0, 1)))
+    with Checkpoint(checkpoint) as store:
+        model, until = store.open(model, until)
+        stops = stops_until(model, until)
+        identity = {"until": stops and stops[0], "runs": runs, "outcomes": names}
+        seed = store.seed(None if rng is None else seed_from(rng), model, grid, **identity)
+        lowered = lower_outcomes(model, tuple(grid.axes), tuple(names), to_the_end=stops is None)
+        job = _Job(Ensemble(*lowered, stops, seed, outcomes=names), grid, runs)
+        job.try_out()
         for piece, values in store.resume():
             collector.add(piece, values)
         lanes, threads = job.ensemble.plan(grid.size * runs, threads, remote=executor is not None)
@@ -81,7 +82,23 @@ def sweep(
             for piece, values in results:
                 store.keep(*collector.add(piece, values))
                 progress.update(collector.lanes_done)
-    return grid.labelled(collector.result, names, attributes(model, seed, until=until, runs=runs))
+    return _with_warnings(grid.labelled(collector.result, names, attributes(model, seed, until=until, runs=runs)), grid)
+
+
+def _with_warnings(result: xr.Dataset, grid: Grid) -> xr.Dataset:
+    """Say where the statistics are of runs that were cut off, or of only some runs."""
+    running = result[STILL_RUNNING].to_numpy()
+    cut_off = running > (_NEGLIGIBLE if "exact" in result.attrs else 0)
+    if cut_off.any():
+        worst = ", ".join(f"{name} = {values[0]:g}" for name, values in grid.cells([running.argmax()]).items())
+        share, cells = percent(running.max()), f"{cut_off.sum():,} of {grid.size:,} cells"
+        extent = f"in {cells}; at most {share} of them, where {worst}" if grid.size > 1 else f"({share} of them)"
+        warnings.warn(f"at time {result.attrs['until']:g}, runs were still going {extent}", stacklevel=3)
+    for outcome in result.data_vars:
+        if (shares := result.coords.get(f"{outcome}_undefined")) is not None:
+            share = percent(shares.max().item())
+            warnings.warn(f"{outcome} is NaN in up to {share} of a cell's runs, which are left out", stacklevel=3)
+    return result
 
 
 @dataclass(frozen=True)
@@ -93,13 +110,23 @@ class _Job:
     runs: int
 
     def __call__(self, piece: Piece, cancellation: Cancellation = NEVER) -> NDArray[np.float64]:
-        values = self.ensemble.run(*self.lanes(piece), cancellation=cancellation)[:, 0]
+        cells = np.arange(piece.first_cell, piece.end_cell)
+        values = self.ensemble.run(*self._lanes(cells, piece.first_run, piece.end_run), cancellation=cancellation)[:, 0]
         return _rows_of_result(values, self.runs) if piece.runs == self.runs else values
 
-    def lanes(self, piece: Piece) -> tuple[NDArray[np.uint64], dict[str, NDArray[np.float64]]]:
-        cells = self.grid.cells(slice(piece.first_cell, piece.end_cell))
-        streams = np.add.outer(first_streams(cells), np.arange(piece.first_run, piece.end_run, dtype=np.uint64))
-        return streams.ravel(), {name: values.repeat(piece.runs) for name, values in cells.items()}
+    def try_out(self) -> None:
+        """Take a step in every cell, and gauge a few runs that are spread over the grid."""
+        for cells in pieces(0, self.grid.size, _CELLS_TRIED_AT_ONCE):
+            self.ensemble.try_out(*self._lanes(np.arange(cells.start, cells.stop), 0, 1))
+        spread = np.linspace(0, self.grid.size - 1, min(self.grid.size, PILOT_RUNS), dtype=np.int64)
+        self.ensemble.gauge(*self._lanes(spread, 0, min(PILOT_RUNS // len(spread), self.runs)))
+
+    def _lanes(
+        self, numbers: ArrayLike, first_run: int, end_run: int
+    ) -> tuple[NDArray[np.uint64], dict[str, NDArray[np.float64]]]:
+        cells = self.grid.cells(numbers)
+        streams = np.add.outer(first_streams(cells), np.arange(first_run, end_run, dtype=np.uint64))
+        return streams.ravel(), {name: values.repeat(end_run - first_run) for name, values in cells.items()}
 
 
 def _rows_of_result(values: NDArray[np.float64], runs: int) -> NDArray[np.float64]:

@@ -23,6 +23,11 @@ def steps_to(model: Model, name: str, time: float, *, start: float = 0) -> int:
     return round(steps)
 
 
+def stops_until(model: Model, until: float | None) -> list[int] | None:
+    """The one step to report at, or None for each run's end."""
+    return None if until is None else [steps_to(model, "until", until)]
+
+
 def steps_between_reports(model: Model, every: float | None) -> int:
     """By default one time unit, or one step if steps don't divide it."""
     if every is None:

@@ -10,37 +10,50 @@ from numpy.typing import NDArray
 
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.dynamics import Dynamics
+from binomia.engine.outcomes import lower_duration
 from binomia.engine.program import Program
 from binomia.models.graph import Node
 from binomia.models.model import Model, ModelSource, as_model
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 
+_TO_SAVE_MEMORY = "use fewer runs or a larger `every`, or sweep, which keeps only summaries"
+
 
 def simulate(
     model: ModelSource,
     *,
-    until: float = 100,
+    until: float | None = None,
     runs: float = 1000,
     every: float | None = None,
     rng: Seed = None,
     threads: int | None = None,
 ) -> xr.Dataset:
-    """Run a model many times from time 0 to `until`.
+    """Run a model many times from time 0 to `until`: by default, until nobody can move again in any run.
 
     The result has dimensions (run, time[, group]), and a variable for each compartment and each flow. A flow's value
     is its moves since the previous time. Times are `every` time units apart: by default 1, or one step if steps don't
     divide that. A parameter that has a distribution appears as a coordinate, with each run's draw.
     """
     model, runs, seed = as_model(model), whole_number("runs", runs, low=1), seed_from(rng)
-    last, stride = steps_to(model, "until", until), steps_between_reports(model, every)
+    stride, threads = steps_between_reports(model, every), thread_count(threads)
+    if until is None:
+        last = max(-(-_longest_run(model, runs, seed, threads) // stride), 1) * stride
+    else:
+        last = steps_to(model, "until", until)
     dynamics, program = _lower(model)
     shape = (len(program.outputs), -(-last // stride) + 1, runs)
-    advice = "use fewer runs or a larger `every`, or sweep, which keeps only summaries"
-    require_memory("the runs", 8.0 * (shape[0] * runs + 4) * shape[1], advice=advice)
+    require_memory("the runs", 8.0 * (shape[0] * runs + 4) * shape[1], advice=_TO_SAVE_MEMORY)
     stops, counts = reporting_steps(0, last, stride), np.empty(shape, np.int64)
-    drawn = Ensemble(dynamics, program, stops, seed).fill(counts, thread_count(threads))
+    drawn = Ensemble(dynamics, program, stops, seed).fill(counts, threads)
     return as_trajectories(model, counts, times_of(model, stops), drawn, seed)
+
+
+def _longest_run(model: Model, runs: int, seed: int, threads: int) -> int:
+    require_memory("the runs", 32.0 * runs * len(model.compartments), advice=_TO_SAVE_MEMORY)
+    durations = np.empty((2, 1, runs))
+    Ensemble(*lower_duration(model), None, seed).fill(durations, threads)
+    return int(durations[0].max())
 
 
 @functools.lru_cache(maxsize=8)

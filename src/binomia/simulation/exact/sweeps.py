@@ -41,7 +41,7 @@ def exact_sweep(
 ) -> xr.Dataset:
     sir, steps, asked = Sir(model, grid.axes), steps_until(model, until), chosen_outcomes(model, outcomes)
     grid.empty_result(asked)  # which refuses a grid that is too large, before its cells are listed
-    cells = grid.cells(slice(0, grid.size))
+    cells = grid.cells(np.arange(grid.size))
     epidemics = sir.epidemics(cells, grid.size)
     for epidemic in epidemics:
         require_within_limits(epidemic, steps)
@@ -68,8 +68,7 @@ def exact_sweep(
                 summaries = [_summarise(each, states.probabilities) for each in ends.values(formulas, cell, states)]
                 result[cell] = np.concatenate([*summaries, [states.still_running(epidemic)]])
                 shares.update(cell, 1)
-    horizon = {} if until is None else {"until": until}
-    return grid.labelled(result, list(formulas), attributes(model, None, exact=1, **horizon))
+    return grid.labelled(result, list(formulas), attributes(model, None, exact=1, until=until))
 
 
 class _Shares:
