@@ -86,6 +86,17 @@ def test_a_grid_and_an_earlier_posterior_are_resolved_as_priors(prior):
     assert result.interval() == pytest.approx(stats.beta(12, 11 * 10**7 + 1).interval(0.95), rel=1e-3)
 
 
+@pytest.mark.parametrize(("s", "i", "p"), [(4, 1, 0.1), (2, 2, 0.3)])
+def test_a_study_that_left_out_the_outbreaks_that_did_not_spread(s, i, p):
+    law = bn.final_size(REED_FROST.replace(S=s, I=i, p=p))
+    rows = [(s, k, i, round(1e6 * law.pmf(k))) for k in range(1, s + 1)]
+    with pytest.raises(bn.InputError, match='zeros="omitted" or "recorded"'):
+        posterior(rows)
+    assert posterior(rows, zeros="omitted").mean() == pytest.approx(p, rel=1e-4)
+    assert posterior(rows, zeros="omitted", prior=bn.Discrete([0, p, 1], [1, 1, 1])).pmf(p) == 1
+    assert posterior(rows, zeros="recorded").mean() > 1.2 * p
+
+
 def test_many_rows_give_what_their_counts_do():
     rows = {"s": np.full(100_000, 3), "k": np.arange(100_000) % 4}
     assert bn.households(rows, susceptibles="s", infected="k") == posterior([(3, k, 1, 25_000) for k in range(4)])
@@ -108,6 +119,8 @@ def test_counts_stand_for_rows_and_one_first_case_is_the_default():
         ((3, 1, 1, 1), {"prior": bn.Discrete([0, 1], [1, 1])}, "impossible under this prior"),
         ((3, 1, 1, 1), {"prior": bn.Discrete([0.5, 2], [1, 1])}, "from 0 to 1"),
         ((3, 1, 1, 1), {"prior": bn.Beta([1, 2], 1)}, "single Beta"),
+        ((3, 0, 1, 1), {"zeros": "omitted"}, "0 further cases can't be listed"),
+        ((3, 1, 1, 1), {"zeros": "no"}, "unknown choice"),
         ((3, 1, 1, 1), {"prior": 0.5}, "single Beta"),
     ],
 )
