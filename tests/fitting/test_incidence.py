@@ -22,7 +22,6 @@ def test_zeros_are_included():
     assert table.to_dict("list") == {"onset": pd.date_range("2024-03-01", periods=4).tolist(), "cases": [1, 0, 0, 2]}
 
 
-@pytest.mark.filterwarnings("ignore:the last case")
 @settings(max_examples=40)
 @given(
     st.lists(st.dates(date(1968, 1, 1), date(1972, 1, 1)), min_size=1),
@@ -30,7 +29,7 @@ def test_zeros_are_included():
 )
 def test_periods_match_pandas(days, periods):
     expected = pd.Series(1, pd.to_datetime(days)).resample(periods[1]).sum()
-    table = bn.incidence({"t": days}, time="t", period=periods[0])
+    table = bn.incidence({"t": days}, time="t", period=periods[0], end=expected.index[-1])
     assert table.to_dict("list") == {"t": expected.index.tolist(), "cases": expected.tolist()}
 
 
@@ -59,8 +58,21 @@ def test_numbers():
 def test_a_part_of_a_period_is_not_passed_off_as_a_whole_one():
     weekly = bn.incidence(CASES, time="onset", period="week", end="2024-03-05")
     assert weekly.to_dict("list") == {"onset": pd.to_datetime(["2024-03-03", "2024-03-05"]).tolist(), "cases": [1, 2]}
-    with pytest.warns(UserWarning, match="taken to be complete up to 2024-03-10"):
-        bn.incidence(CASES, time="onset", period="week")
+    assert bn.incidence(CASES, time="onset", period="week")["onset"].iloc[-1] == pd.Timestamp("2024-03-04")
+    assert bn.incidence({"day": [1, 7, 9]}, time="day", period=7).to_dict("list") == {"day": [7, 9], "cases": [2, 1]}
+
+
+@pytest.mark.parametrize(
+    ("times", "period", "last"),
+    [
+        (["2024-01-05", "2024-02-10"], "month", "2024-02-10"),
+        (["2024-01", "2024-02"], "month", "2024-02-29"),
+        (["2024-01", "2024-05"], "quarter", "2024-05-31"),
+        (["2024-W01", "2024-W02"], "week", "2024-01-14"),
+    ],
+)
+def test_a_line_list_runs_to_the_day_week_or_month_of_its_last_case(times, period, last):
+    assert bn.incidence({"t": times}, time="t", period=period)["t"].iloc[-1] == pd.Timestamp(last)
 
 
 def test_a_fit_reads_weekly_counts_over_the_days_that_they_cover():

@@ -50,6 +50,7 @@ def incidence(
         by: The column or columns that name groups to count apart.
         period: "hour", "day", "week" (from Monday), "month", "quarter", "year", "2 weeks", or a number.
         end: The last day to count. Zeros run up to it, later rows are left out, and the last period ends there.
+            Without it, the last period ends at the last case or report.
         cumulative: Columns of running totals. Each then takes the place of `cases`. A count is NaN where the totals
             don't settle it: in a period without a report, and in the one after.
         wide: Give each group a column of its own, as `fit` needs.
@@ -108,19 +109,21 @@ def incidence(
         counts = {"cases": np.bincount(step * shape[1] + group, cases, shape[0] * shape[1]).reshape(shape)}
     counts = {name: values if np.isnan(values).any() else values.astype(np.int64) for name, values in counts.items()}
     ends = _ends(span, first + np.arange(steps), dates=times.dtype.kind == "M")
-    if last is not None or series:
-        known = times.max(keepdims=True) if last is None else last
-        if times.dtype.kind == "M" and span.is_whole_days:
-            ends[-1] = min(ends[-1], known.astype("datetime64[D]")[0])
-        elif span.days > 1:
-            ends[-1] = min(ends[-1], known[0])
-    elif (span.months or span.days > 1) and times.max() < ends[-1]:
-        warnings.warn(
-            f"the last case is at {spell(times.max())}, and its period is taken to be complete up to "
-            f"{spell(ends[-1])}; if it isn't, set the option end",
-            stacklevel=2,
-        )
+    known = last if last is not None else times.max(keepdims=True) if series else _end_of_list(times)
+    if times.dtype.kind == "M" and span.is_whole_days:
+        ends[-1] = min(ends[-1], known.astype("datetime64[D]")[0])
+    elif span.days > 1:
+        ends[-1] = min(ends[-1], known[0])
     return (_wide if wide and by else _long)(time, for_result(ends), names, counts)
+
+
+def _end_of_list(times: Times) -> Times:
+    """How far a line list is known to run: to its last case, whose date may stand for a whole year, month or week."""
+    if times.dtype.kind == "M" and times.min() < times.max():
+        for grain in (Period(months=12), Period(months=1), Period(days=7)):
+            if (grain.start(index := grain.index(times), dates=True) == times).all():
+                return _ends(grain, index.max(keepdims=True), dates=True)
+    return times.max(keepdims=True)
 
 
 def _index(span: Period, times: Times) -> NDArray[np.int64]:
