@@ -72,3 +72,72 @@ def test_arms_named_by_two_columns_in_mixed_spellings(cli, tmp_path):
     command = "compare", path, "--successes", "sold", "--by", "page", "--by", "size"
     assert "--spellings" in cli(*command)[2]
     assert cli(*command, "--spellings", "merge")[1].splitlines()[1].lower().startswith('"a, big","a, small",')
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["10/10000", "0/100"],
+        ["0/100", "10/10000"],
+        ["9990/10000", "100/100"],
+        ["0/5000", "0/50"],
+        ["50/1000", "0/0"],
+        ["0/0", "0/0"],
+        ["0/1000", "0/10", "--better", "lower", "--margin", "-0.02"],
+        ["500/1000", "10/10000", "0/100", "--better", "lower"],  # each beats the control, but the prior picks the best
+    ],
+)
+def test_the_default_prior_gives_no_verdict_of_its_own(cli, arguments):
+    status, out, err = cli("compare", *arguments)
+    assert (status, out) == (2, "")
+    assert "set --prior" in err
+    assert cli("compare", *arguments, "--prior", "1,1")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "counts", ["120/1000 150/1000", "0/100 10/100", "0/100 1/100", "0/100 0/100", "0/3 3/3", "10/10000 2/100"]
+)
+def test_a_verdict_of_the_counts_is_given_under_the_flat_prior(cli, counts):
+    assert cli("compare", *counts.split()) == (0, cli("compare", *counts.split(), "--prior", "1,1")[1], "")
+
+
+@pytest.fixture
+def countries(tmp_path):
+    rows = ["FR,control,50,1000", "FR,new,60,1000", "UK,control,300,1000", "UK,new,250,1000"]
+    (path := tmp_path / "countries.csv").write_text("\n".join(["country,group,won,n", *rows, ""]))
+    return [path, "--successes", "won", "--trials", "n"]
+
+
+def test_each_stratum_has_its_own_control(cli, countries, tmp_path):
+    out = cli("compare", *countries, "--by", "group", "--within", "country", "--plot", tmp_path / "arms.svg")[1]
+    table = pd.read_csv(io.StringIO(out))
+    expected = [bn.compare(Beta(51, 951), Beta(61, 941)), bn.compare(Beta(301, 701), Beta(251, 751))]
+    assert table.country.tolist() == ["FR", "UK"]
+    for figure in ("prob_better", "prob_best"):
+        assert table[figure].tolist() == pytest.approx([each.prob_better for each in expected])
+
+
+@pytest.mark.parametrize(
+    "options", ["--by country --by group", "--by group --by country", "--by country --by group --control new"]
+)
+def test_crossed_columns_may_be_strata(cli, countries, options):
+    status, _, err = cli("compare", *countries, *options.split())
+    assert status == 2
+    assert "--by 'group' --within 'country'" in err
+
+
+def test_a_control_named_in_full_serves_every_arm(cli, countries):
+    out = cli("compare", *countries, "--by", "country", "--by", "group", "--control", "uk, control")[1]
+    assert pd.read_csv(io.StringIO(out)).control.tolist() == ["UK, control"] * 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("US,new,5,50", "in country 'US', there is no arm 'control'"),
+        ("US,control,10,10000\nUS,new,0,100", "in country 'US', a flat prior gives a chance of 0.89"),
+    ],
+)
+def test_a_stratum_that_cannot_be_compared_is_named(cli, countries, rows, message):
+    countries[0].write_text(countries[0].read_text() + rows)
+    assert message in cli("compare", *countries, "--by", "group", "--within", "country")[2]

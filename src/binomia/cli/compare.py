@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from binomia.cli.files import Decimal, Sheet, Spellings, Totals, warnings_as_notices
-from binomia.cli.options import Mass, Out, Plot, Prior, parse_counts, parse_prior, refuse_overwriting
+from binomia.cli.options import Mass, Out, Plot, parse_counts, parse_prior, refuse_overwriting
 from binomia.cli.output import drawing, notice, show
 from binomia.errors import InputError, quote, unknown_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from binomia.inference.arms import Posterior
     from binomia.inference.comparison import Comparison
 
 _MOST_ARMS = 2000
+
+Arms = dict[str, tuple[int, int]]  # successes and trials, by name
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    """Arms that are compared with each other, and the figures for them."""
+
+    place: dict[str, Any]  # the value of each --within column
+    arms: Arms
+    posteriors: dict[str, Posterior]
+    results: dict[str, Comparison]
+    best: dict[str, float]
 
 
 @warnings_as_notices()
@@ -32,12 +47,22 @@ def compare(
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the arms. May be repeated.")
     ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Compare separately for each value of this column. May be repeated."),
+    ] = None,
     control: Annotated[
         str | None, typer.Option(metavar="ARM", help="The arm to compare with, unless one is named control.")
     ] = None,
     better: Annotated[str, typer.Option(metavar="higher|lower", help="Which way is better.")] = "higher",
     margin: Annotated[float, typer.Option(metavar="RATE", help="An arm wins only by more than this.")] = 0.0,
-    prior: Prior = "1,1",
+    prior: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B|FILE",
+            help="A Beta's two shapes, or a table of values and weights. By default 1,1, unless that would decide.",
+        ),
+    ] = None,
     mass: Mass = 0.95,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -57,16 +82,20 @@ def compare(
     import pandas as pd
 
     import binomia as bn
+    from binomia.tables.options import refuse_clashes
 
     refuse_overwriting(out, *data, prior)
     refuse_overwriting(plot, *data, prior)
-    belief = parse_prior(prior, decimal=decimal, totals=totals, sheet=sheet if successes is None else None)
+    reading = {"decimal": decimal, "totals": totals, "sheet": sheet if successes is None else None}
+    belief = None if prior is None else parse_prior(prior, **reading)
+    within = within or []
+    strata: dict[tuple[Any, ...], Arms]
     if successes is None and by is None:
         counts = [parse_counts(text, "name its columns with --successes and --by") for text in data]
-        if trials is not None:
-            raise InputError(f"--trials needs a table, not counts such as {quote(data[0])}")
+        if trials is not None or within:
+            raise InputError(f"--{'within' if within else 'trials'} needs a table, not counts such as {quote(data[0])}")
         treatments = ["treatment"] if len(data) == 2 else [f"treatment {number}" for number in range(1, len(data))]
-        arms = dict(zip(["control", *treatments], counts, strict=True))
+        strata = {(): dict(zip(["control", *treatments], counts, strict=True))}
     elif successes is None or by is None or len(data) > 1:
         raise InputError("to compare the arms in a table, give one file, and both --successes and --by")
     else:
@@ -74,47 +103,90 @@ def compare(
             data[0],
             successes=successes,
             trials=trials,
-            by=by,
+            by=[*within, *by],
+            prior=belief,
+            mass=mass,
             decimal=decimal,
             sheet=sheet,
             totals=totals,
             spellings=spellings,
         )
-        counts = list(zip(table["successes"].tolist(), table["trials"].tolist(), strict=True))
-        names = [", ".join(parts) for parts in table.iloc[:, : len(by)].astype(str).itertuples(index=False)]
-        if len(arms := dict(zip(names, counts, strict=True))) < len(names):
-            raise InputError("two arms get the same name when their --by columns are joined by commas; rename one")
-    if not 2 <= len(arms) <= _MOST_ARMS:
-        raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {len(arms):,}")
+        strata = _arms_in(table, by, within, control)
+    if not 2 <= (count := sum(map(len, strata.values()))) <= _MOST_ARMS:
+        raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {count:,}")
 
-    control = _control_among(list(arms), control)
-    posteriors = {name: belief.update(*tally) for name, tally in arms.items()}
-    results = {
-        name: bn.compare(posteriors[control], posterior, better=better, margin=margin, mass=mass)
-        for name, posterior in posteriors.items()
-        if name != control
-    }
-    best = dict(zip(posteriors, bn.prob_best(list(posteriors.values()), better=better), strict=True))
-    rows = [
-        {"control": control, "treatment": name, **result.to_dict(), "prob_best": best[name]}
-        for name, result in results.items()
+    control = _control_among(list(dict.fromkeys(name for arms in strata.values() for name in arms)), control)
+    found = [
+        _compared(dict(zip(within, key, strict=True)), arms, control, belief, better=better, margin=margin, mass=mass)
+        for key, arms in strata.items()
     ]
+    rows = [
+        (each.place, {"control": control, "treatment": name, **result.to_dict(), "prob_best": each.best[name]})
+        for each in found
+        for name, result in each.results.items()
+    ]
+    refuse_clashes(within, rows[0][1])
     title = f"A {better} rate is better{f', by more than {margin:g}' if margin else ''}. "
     title += f"Estimates are medians, with {100 * mass:.10g}% intervals."
-    show(pd.DataFrame(rows), out, terminal=_readable(arms, control, results, best), title=title)
+    show(pd.DataFrame([place | row for place, row in rows]), out, terminal=_readable(found, control), title=title)
     if plot:
         with drawing(plot):
-            if len(results) == 1:
-                ((name, result),) = results.items()
+            if len(found) > 1:
+                bn.plot.intervals(table.astype(dict.fromkeys(by or (), str)), sort=False)
+            elif len(rows) == 1:
+                ((name, result),) = found[0].results.items()
                 bn.plot.comparison(result, names=(control, name))
             else:
-                bn.plot.densities(posteriors, overlay=True)
+                bn.plot.densities(found[0].posteriors, overlay=True)
+
+
+def _arms_in(table: pd.DataFrame, by: list[str], within: list[str], control: str | None) -> dict[tuple[Any, ...], Arms]:
+    """The arms of each stratum in a table of rates."""
+    labels = table[by].astype(str)
+    names = [", ".join(parts) for parts in labels.itertuples(index=False)]
+    distinct = labels.drop_duplicates()
+    if len(set(names)) < len(distinct):
+        raise InputError("two arms get the same name when their --by columns are joined by commas; rename one")
+    shared = [column for column in by if 1 < distinct[column].nunique() < len(distinct)]
+    if shared and (control is None or not _matching(names, control)):
+        of_arms = next((column for column in by if _matching(distinct[column].tolist(), control or "control")), by[-1])
+        others = " ".join(f"--within {quote(column)}" for column in by if column != of_arms)
+        raise InputError(
+            f"the --by columns may name arms, or strata that each have a control; to compare inside each stratum, give "
+            f"--by {quote(of_arms)} {others}, or for one control, name it in full, such as --control {quote(names[0])}"
+        )
+    strata: dict[tuple[Any, ...], Arms] = {}
+    columns = (table[column].tolist() for column in ("successes", "trials", *within))
+    for name, hits, tries, *key in zip(names, *columns, strict=True):
+        strata.setdefault(tuple(key), {})[name] = hits, tries
+    return strata
+
+
+def _compared(place: dict[str, Any], arms: Arms, control: str, prior: Posterior | None, **options: Any) -> _Stratum:
+    import binomia as bn
+    from binomia.inference.verdicts import refuse_prior_verdicts
+
+    where = "".join(f"in {column} {quote(value)}, " for column, value in place.items())
+    if control not in arms or len(arms) < 2:
+        raise InputError(f"{where}there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
+    posteriors = {name: (bn.Beta(1, 1) if prior is None else prior).update(*counts) for name, counts in arms.items()}
+    results = {name: bn.compare(posteriors[control], posteriors[name], **options) for name in arms if name != control}
+    best = dict(zip(arms, bn.prob_best(list(posteriors.values()), better=options["better"]), strict=True))
+    if prior is None:
+        try:
+            refuse_prior_verdicts(arms, control, results, best)
+        except InputError as error:
+            raise InputError(f"{where}{error}") from None
+    return _Stratum(place, arms, posteriors, results, best)
+
+
+def _matching(names: list[str], spelling: str) -> list[str]:
+    exact = [name for name in names if name == spelling]
+    return exact or [name for name in names if name.casefold() == spelling.strip().casefold()]
 
 
 def _control_among(names: list[str], wanted: str | None) -> str:
-    spelling = "control" if wanted is None else wanted
-    found = [name for name in names if name == spelling]
-    found = found or [name for name in names if name.casefold() == spelling.strip().casefold()]
+    found = _matching(names, "control" if wanted is None else wanted)
     if len(found) == 1:
         return found[0]
     if wanted is not None:
@@ -123,21 +195,23 @@ def _control_among(names: list[str], wanted: str | None) -> str:
     return names[0]
 
 
-def _readable(
-    arms: dict[str, tuple[int, int]], control: str, results: dict[str, Comparison], best: pd.Series
-) -> pd.DataFrame:
-    """For one treatment, a line for each figure; for more, a line for each arm."""
+def _readable(strata: list[_Stratum], control: str) -> pd.DataFrame:
+    """For one comparison, a line for each figure; for more, a line for each arm."""
     import pandas as pd
 
     from binomia.inference.comparison import format_chance
 
-    counts = {name: "{:,}/{:,}".format(*tally) for name, tally in arms.items()}
-    if len(results) == 1:
-        ((name, result),) = results.items()
-        lines = [(control, counts[control]), (name, counts[name]), *result.summary(control, name)]
-        return pd.DataFrame(lines, columns=["figure", "value"])
-    rows = [[control, counts[control], "(control)", "", format_chance(best[control])]]
-    for name, result in results.items():
-        chances = format_chance(result.prob_better), format_chance(best[name])
-        rows.append([name, counts[name], chances[0], str(result.difference), chances[1]])
-    return pd.DataFrame(rows, columns=["arm", "counts", "P(better)", "difference from control", "P(best)"])
+    rows = []
+    for each in strata:
+        counts = {name: "{:,}/{:,}".format(*tally) for name, tally in each.arms.items()}
+        if not each.place and len(each.results) == 1:
+            ((name, result),) = each.results.items()
+            lines = [(control, counts[control]), (name, counts[name]), *result.summary(control, name)]
+            return pd.DataFrame(lines, columns=["figure", "value"])
+        place = each.place.values()
+        rows.append([*place, control, counts[control], "(control)", "", format_chance(each.best[control])])
+        for name, result in each.results.items():
+            chances = format_chance(result.prob_better), format_chance(each.best[name])
+            rows.append([*place, name, counts[name], chances[0], str(result.difference), chances[1]])
+    headings = [*strata[0].place, "arm", "counts", "P(better)", "difference from control", "P(best)"]
+    return pd.DataFrame(rows, columns=headings)
