@@ -1,6 +1,7 @@
 """The commands `rate` and `incidence`."""
 
 import io
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -26,7 +27,7 @@ def test_counts(result):
 
 
 def test_batches_end_where_one_update_does(result):
-    assert result("rate", "7/10", "6/10", "13/20").iloc[-1, 1:].tolist() == result("rate", "26/40").iloc[0].tolist()
+    assert result("rate", "7/10", "6/10", "13/20").iloc[-1, 1:-2].tolist() == result("rate", "26/40").iloc[0].tolist()
 
 
 def test_an_experts_prior(result, tmp_path):
@@ -40,11 +41,29 @@ def test_an_experts_prior(result, tmp_path):
 def test_a_table_and_then_more_into_the_same_file(cli, tmp_path):
     saved = tmp_path / "rates.csv"
     cli("rate", *DEFECTS, "--out", saved)
-    cli("rate", *DEFECTS, "--out", saved, "--previous", saved)
+    before = saved.read_bytes()
+    status, _, err = cli("rate", *DEFECTS, "--out", saved, "--previous", saved)
+    assert (status, saved.read_bytes()) == (2, before)
+    assert "already been added to previous; if it is a new batch all the same, set --repeated to add" in err
+    cli("rate", *DEFECTS, "--out", saved, "--previous", saved, "--repeated", "add")
     assert (
         pd.read_csv(saved)["trials"].tolist()
         == (2 * pd.read_csv(DEFECTS[0]).groupby("line")["inspected"].sum()).tolist()
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heading"),
+    [
+        (["7/10", "6/10"], "total"),
+        ([*DEFECTS, "--time", "week"], "total"),
+        ([*DEFECTS, "--time", "week", "--half-life", "14"], "faded"),
+    ],
+)
+def test_a_terminal_heads_running_totals_as_such(cli, monkeypatch, arguments, heading):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = cli("rate", *arguments)[1]
+    assert all(name in out for name in ("new successes", "new trials", f"{heading} successes", f"{heading} trials"))
 
 
 @pytest.mark.parametrize("arguments", [["39/60"], ["7/10", "6/10"], [*DEFECTS, "--time", "week"]])

@@ -105,7 +105,7 @@ def test_carrying_on_from_a_file_equals_one_run(tmp_path, suffix, options):
     write_table(first, path := tmp_path / f"rates{suffix}")
     carried = bn.rates(WEEKS[3:], **COLUMNS, **options, previous=path)
     whole = bn.rates(WEEKS, **COLUMNS, **options, prior=bn.Beta(0.1, 2.7))
-    pd.testing.assert_frame_equal(carried, whole, check_exact=True)
+    pd.testing.assert_frame_equal(carried.drop(columns=[] if options else "fingerprints"), whole, check_exact=True)
 
 
 @settings(max_examples=40)
@@ -119,8 +119,9 @@ def test_batches_in_any_order_through_a_csv(tmp_path_factory, names, rows, prior
     data = pd.DataFrame([(names[g % len(names)], k, k + f) for g, k, f in rows], columns=["g", "k", "n"])
     path, previous, options = tmp_path_factory.getbasetemp() / "rates.csv", None, {**COLUMNS, "totals": "keep"}
     for row in random.sample(range(len(data)), len(data)):
-        table = bn.rates(data[row : row + 1], **options, prior=prior, previous=previous)
+        table = bn.rates(data[row : row + 1], **options, prior=prior, previous=previous, repeated="add")
         write_table(table, previous := path)
+    table = table.drop(columns="fingerprints", errors="ignore")
     pd.testing.assert_frame_equal(table, bn.rates(data, **options, prior=prior), check_exact=True)
 
 
@@ -129,7 +130,7 @@ def test_batches_in_any_order_through_a_csv(tmp_path_factory, names, rows, prior
     [
         (2, {}, "row 2, column 't': .* is already counted"),
         (3, {"half_life": 14}, "same half_life"),
-        (3, {"half_life": None}, "same half_life"),
+        (3, {"half_life": "none"}, "same half_life"),
         (3, {"period": "month"}, "same period"),
         (3, {"by": None}, "same by and time"),
     ],
@@ -142,7 +143,7 @@ def test_previous_must_fit(start, change, complaint):
 
 def test_a_prior_that_previous_cannot_show_must_be_given_again():
     with pytest.raises(bn.InputError, match="give the same again"):
-        bn.rates(SMALL, **COLUMNS, previous=bn.rates(SMALL, **COLUMNS, prior=MIXTURE))
+        bn.rates(WEEKS, **COLUMNS, previous=bn.rates(SMALL, **COLUMNS, prior=MIXTURE))
 
 
 def test_names_that_differ_only_in_spelling():
@@ -222,5 +223,5 @@ def test_numbers_of_unknown_unit_are_not_taken_for_days(column, first, complaint
 def test_a_saved_table_keeps_its_groups_whatever_their_type(tmp_path, suffix, names):
     data = {"g": names, "k": [1, 2], "n": [5, 9]}
     write_table(bn.rates(data, **COLUMNS), path := tmp_path / f"rates{suffix}")
-    table = bn.rates(data, **COLUMNS, previous=path)
+    table = bn.rates(data, **COLUMNS, previous=path, repeated="add")
     assert (table["g"].tolist(), table["trials"].tolist()) == (list(names), [10, 18])

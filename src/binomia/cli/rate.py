@@ -1,6 +1,8 @@
 """The `rate` command."""
 
-from typing import Annotated
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +10,9 @@ from binomia.cli.files import By, DateOrder, Decimal, Sheet, Spellings, Totals, 
 from binomia.cli.options import Mass, Out, Plot, parse_counts, parse_prior, refuse_overwriting
 from binomia.cli.output import drawing, show
 from binomia.errors import InputError, quote
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @warnings_as_notices()
@@ -35,6 +40,9 @@ def rate(
         str | None, typer.Option(metavar="SPAN", help="Fade old evidence: '4 weeks', or a number (days, for dates).")
     ] = None,
     previous: Annotated[str | None, typer.Option(metavar="FILE", help="An earlier result to carry on from.")] = None,
+    repeated: Annotated[
+        str | None, typer.Option(metavar="add", help="Count data that --previous seems to hold already.")
+    ] = None,
     date_order: DateOrder = None,
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -73,13 +81,21 @@ def rate(
             period=period,
             half_life=half_life,
             previous=previous,
+            repeated=repeated,
             date_order=date_order,
             decimal=decimal,
             sheet=sheet,
             totals=totals,
             spellings=spellings,
         )
-        show(table, out, title=title)
+        from binomia.inference.batches import with_fingerprints  # only now, so that reading began before pandas loaded
+
+        if time is not None:
+            title += ", on all counts up to the end of each period"
+        if "half_life" in table:
+            title += f", faded with a half-life of {table['half_life'].iloc[0]:g}"
+            title += " days" * (table[time].dtype.kind == "M")
+        show(with_fingerprints(table) if out else table, out, terminal=_readable(table), title=title)
         if plot:
             with drawing(plot):
                 bn.plot.intervals(table)
@@ -87,16 +103,16 @@ def rate(
 
     batches = [parse_counts(text, "name a column with --successes") for text in data]
     for_tables = {"trials": trials, "by": by, "pool": pool, "time": time, "period": period, "half-life": half_life}
-    for option, value in (for_tables | {"previous": previous}).items():
+    for option, value in (for_tables | {"previous": previous, "repeated": repeated}).items():
         if value:
             raise InputError(f"--{option} needs a table and --successes, not counts such as {quote(data[0])}")
     hits, tries = zip(*batches, strict=True)
     columns = {"batch": range(1, len(batches) + 1), "successes": hits, "trials": tries}
     table = bn.rates(columns, successes="successes", trials="trials", time="batch", prior=belief, mass=mass)
     if len(batches) == 1:
-        show(table.drop(columns="batch"), out, title=title)
+        show(table.drop(columns=["batch", "new_successes", "new_trials"]), out, title=title)
     else:
-        show(table, out, title=f"{title}, on all counts up to each batch")
+        show(table, out, terminal=_readable(table), title=f"{title}, on all counts up to each batch")
     if plot:
         belief = bn.Beta(1, 1) if belief is None else belief
         with drawing(plot):
@@ -104,3 +120,16 @@ def rate(
                 bn.plot.update(belief, *batches[0], mass=mass)
             else:
                 bn.plot.history(belief, batches)
+
+
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Without what is only for carrying on, and with running totals headed as such, beside the period's own counts."""
+    from binomia.inference.rates import RECORD_COLUMNS
+
+    shown = table.drop(columns=list(RECORD_COLUMNS), errors="ignore")
+    if "new_trials" not in table:
+        return shown
+    for name in ("new_successes", "new_trials"):
+        shown.insert(shown.columns.get_loc("successes"), name.replace("_", " "), table[name], allow_duplicates=True)
+    total = "faded" if "half_life" in table else "total"
+    return shown.rename(columns={name: f"{total} {name}" for name in ("successes", "trials")})

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from binomia.checks import MAX_COUNT
 from binomia.distributions.beta import Beta
 from binomia.errors import InputError
+from binomia.inference import batches, settings
 from binomia.inference import previous as earlier
 from binomia.inference.posteriors import Prior, summarise
 from binomia.inference.running import Evidence, accumulate, add_up
@@ -31,6 +32,9 @@ class Plan:
     time: str | None
     period: Period | None
     half_life: float | None
+    may_repeat: bool
+    batch: str | None  # the fingerprint of the data, unless there is a time
+    seen: Sequence[str]  # those in the earlier result
 
 
 def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, plan: Plan) -> pd.DataFrame:
@@ -39,7 +43,7 @@ def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, 
             f"{counted.table.name}: the last row is the sum of the others, as a total would be; "
             "delete it, or set the option totals to keep"
         )
-    evidence, names = _evidence(counted, times, previous, plan)
+    evidence, names, seen = _evidence(counted, times, previous, plan)
     groups = max(map(len, names.values()), default=1)
     total = accumulate(evidence, groups, plan.period, plan.half_life) if plan.time else add_up(evidence, groups)
     if (most := total.trials.max()) > MAX_COUNT:
@@ -55,15 +59,21 @@ def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, 
     else:
         prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))
         columns |= summarise(prior, total.successes, total.trials, plan.mass)
+    if total.own is not None:
+        own = total.own if (total.own % 1).any() else total.own.astype(np.int64)
+        columns |= {"new_successes": own[0], "new_trials": own[1]} | settings.as_columns(plan.period, plan.half_life)
     result = pd.DataFrame(columns, copy=False)
     result.attrs = {"mass": plan.mass, "time": plan.time}
-    return result
+    if plan.batch:
+        result.attrs[batches.FINGERPRINTS] = list(dict.fromkeys([*seen, plan.batch]))
+    # A lone batch can be known by its counts if saving loses the attrs, but a sum of batches can't.
+    return result if previous is None else batches.with_fingerprints(result)
 
 
 def _evidence(
     counted: Tally, times: Times | None, previous: Table | None, plan: Plan
-) -> tuple[Evidence, dict[str, pd.Index]]:
-    """The earlier counts and the new, and the names of their groups."""
+) -> tuple[Evidence, dict[str, pd.Index], Sequence[str]]:
+    """The earlier counts and the new, the names of their groups, and the fingerprints of the earlier counts."""
     table, period = counted.table, plan.period
     if period and times is not None:
         times = period.start(period.index(times), dates=times.dtype.kind == "M")
@@ -71,14 +81,22 @@ def _evidence(
         group, names = earlier.join_groups(previous, table, plan.by)
         old = earlier.recover(previous, group[: len(previous)], plan.time, period, plan.half_life)
         new = Evidence(group[len(previous) :], times, counted.successes, counted.trials)
-        return earlier.carry_on(old, new, table, plan.time), names
+        both = earlier.carry_on(old, new, plan.time)
+        if plan.time and not plan.may_repeat:
+            earlier.refuse_counted(both, table, plan.time)
+        if not plan.batch:
+            return both, names, ()
+        seen = plan.seen or [batches.of_counts(old, names)]
+        if new.trials.any() and not plan.may_repeat:
+            batches.refuse_repeat(table.name, seen, plan.batch, batches.of_counts(new, names))
+        return both, names, seen
     if plan.pool and not plan.by:
         group, names = np.arange(len(table)), {"group": pd.RangeIndex(1, len(table) + 1)}
     else:
         group, names = number_groups(
             {name: table.groups(name) for name in plan.by}, len(table), table.options.spellings
         )
-    return Evidence(group, times, counted.successes, counted.trials), names
+    return Evidence(group, times, counted.successes, counted.trials), names, ()
 
 
 def _pooled(total: Evidence, mass: float) -> dict[str, NDArray[np.float64]]:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from binomia.distributions.beta import Beta
 from binomia.errors import InputError, quote
-from binomia.inference.running import Evidence, fading
+from binomia.inference.batches import OVERRIDE
+from binomia.inference.running import Evidence, are_starts, fading
 from binomia.tables.groups import join_factors, number_groups
 from binomia.tables.periods import Period, elapsed, spell
 from binomia.tables.table import Table
@@ -55,30 +56,40 @@ def recover(
     if time is None:
         return Evidence(group, None, previous.counts("successes"), previous.counts("trials"))
     if period:
-        starts = period.start(period.index(times), dates=times.dtype.kind == "M")
-        previous.refuse(starts != times, time, "doesn't start a period; give the same period as before")
+        previous.refuse(~are_starts(period, times), time, "doesn't start a period; give the same period as before")
     added = totals - follows * fading(gaps, half_life) * np.roll(totals, 1, axis=1)
     # A first row may stand for faded older ones.
     whole = np.where(follows | (half_life is None), np.round(added), added)
     unlike = (np.abs(added - whole) > 1e-7 + 1e-12 * totals) | (whole < 0) | (whole[0] > whole[1])
+    own = None
+    if "new_trials" in previous.columns:
+        own = np.stack([previous.numbers("new_successes"), previous.numbers("new_trials")])
+        unlike |= follows & (own != whole)
     previous.refuse(unlike.any(axis=0), "trials", "doesn't follow from the period before; give the same half_life")
-    return Evidence(group, times, *whole)
+    return Evidence(group, times, whole[0], whole[1], own)
 
 
-def carry_on(old: Evidence, new: Evidence, table: Table, time: str | None) -> Evidence:
-    """Both together. A new row of `table` must come after the last period in which its group had trials."""
-    times = None
-    if time is not None and old.time is not None and new.time is not None:
-        if old.time.dtype != new.time.dtype:
-            raise InputError(f"{quote(time)} holds dates in one of data and previous, but numbers in the other")
-        times = np.concatenate([old.time, new.time])
-        clock, counted = elapsed(times), np.flatnonzero(old.trials > 0)
-        latest = np.full(max(old.group.max(), new.group.max()) + 1, -np.inf)
-        np.maximum.at(latest, old.group[counted], clock[counted])
-        if (stale := clock[len(old.time) :] <= latest[new.group]).any():
-            row = int(stale.argmax())
-            last = spell(times[(clock == latest[new.group[row]]).argmax()])
-            raise table.error(row, time, f"is already counted: for its group, previous runs to the period of {last}")
+def carry_on(old: Evidence, new: Evidence, time: str | None) -> Evidence:
+    """Both together."""
     pairs = [(old.group, new.group), (old.successes, new.successes), (old.trials, new.trials)]
     group, successes, trials = map(np.concatenate, pairs)
-    return Evidence(group, times, successes, trials)
+    if old.time is None or new.time is None:
+        return Evidence(group, None, successes, trials)
+    if old.time.dtype != new.time.dtype:
+        raise InputError(f"{quote(time)} holds dates in one of data and previous, but numbers in the other")
+    own = np.hstack([old.own_counts(), new.own_counts()])
+    return Evidence(group, np.concatenate([old.time, new.time]), successes, trials, own)
+
+
+def refuse_counted(both: Evidence, table: Table, time: str) -> None:
+    """The rows of `table`, which end `both`, must come after the last period in which their group had trials."""
+    assert both.time is not None
+    first, clock = len(both.group) - len(table), elapsed(both.time)
+    counted = np.flatnonzero(both.trials[:first] > 0)
+    latest = np.full(both.group.max() + 1, -np.inf)
+    np.maximum.at(latest, both.group[counted], clock[counted])
+    if (stale := clock[first:] <= latest[both.group[first:]]).any():
+        row = int(stale.argmax())
+        last = spell(both.time[(clock == latest[both.group[first + row]]).argmax()])
+        rule = f"is already counted: for its group, previous runs to the period of {last}; if it is new, {OVERRIDE}"
+        raise table.error(row, time, rule)

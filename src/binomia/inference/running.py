@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from binomia.checks import require_memory
 from binomia.tables.periods import Period, Times, elapsed, spell
 
-_BYTES_PER_ROW = 200
+_BYTES_PER_ROW = 250
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Evidence:
     time: Times | None
     successes: NDArray[Any]
     trials: NDArray[Any]
+    own: NDArray[Any] | None = None  # two rows: the period's own successes and trials, where those above hold more
+
+    def own_counts(self) -> NDArray[Any]:
+        return np.stack([self.successes, self.trials]) if self.own is None else self.own
 
 
 def add_up(evidence: Evidence, groups: int) -> Evidence:
@@ -44,6 +48,7 @@ def accumulate(evidence: Evidence, groups: int, period: Period | None, half_life
         step, times = (index - index[0])[step], period.start(index[0] + np.arange(steps), dates=times.dtype.kind == "M")
     cell = step * groups + evidence.group
     new = [np.bincount(cell, counts, steps * groups) for counts in (evidence.successes, evidence.trials)]
+    own = new if evidence.own is None else [np.bincount(cell, counts, steps * groups) for counts in evidence.own]
     totals = np.stack(new, axis=1).reshape(steps, groups, 2)
     if half_life is None:
         totals = totals.cumsum(axis=0)
@@ -53,7 +58,12 @@ def accumulate(evidence: Evidence, groups: int, period: Period | None, half_life
     seen = np.zeros(steps * groups, bool)
     seen[cell] = True
     group, step = np.nonzero(np.logical_or.accumulate(seen.reshape(steps, groups)).T)
-    return Evidence(group, times[step], totals[step, group, 0], totals[step, group, 1])
+    shown = np.stack([counts[step * groups + group] for counts in own])
+    return Evidence(group, times[step], totals[step, group, 0], totals[step, group, 1], shown)
+
+
+def are_starts(period: Period, times: Times) -> NDArray[np.bool_]:
+    return period.start(period.index(times), dates=times.dtype.kind == "M") == times
 
 
 def fading(gaps: NDArray[np.float64], half_life: float | None) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ _MOST_DRAWN = 2000
 def intervals(table: pd.DataFrame, *, time: str | None = None, sort: bool = True, ax: Axes | None = None) -> Axes:
     """Each group's mean and interval from a table that `rates` made, in order of the means if `sort`.
 
-    A table through time gets a line and a band for each group. `time` names its column, if it was read from a file.
+    A table through time gets a line and a band for each group. `time` names its column, if the table doesn't.
     """
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError(f"table must be a frame that rates returned, with at least one row, not {quote(table)}")
@@ -26,7 +26,8 @@ def intervals(table: pd.DataFrame, *, time: str | None = None, sort: bool = True
         if column not in table:
             raise unknown_name("column", column, table.columns, place="table")
     keys = list(table.columns[: min(table.columns.get_loc(name) for name in RESULT_COLUMNS if name in table)])
-    time = time or table.attrs.get("time") or (keys[-1] if keys and table[keys[-1]].dtype.kind == "M" else None)
+    ends_in_time = keys and ("new_trials" in table or table[keys[-1]].dtype.kind == "M")
+    time = time or table.attrs.get("time") or (keys[-1] if ends_in_time else None)
     if time and time in keys:
         return _through_time(styled(ax), table, [key for key in keys if key != time], time)
     if sort:
