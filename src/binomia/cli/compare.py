@@ -87,7 +87,7 @@ def compare(
     refuse_overwriting(out, *data, prior)
     refuse_overwriting(plot, *data, prior)
     reading = {"decimal": decimal, "totals": totals, "sheet": sheet if successes is None else None}
-    belief = None if prior is None else parse_prior(prior, **reading)
+    belief = parse_prior("1,1" if prior is None else prior, **reading)
     within = within or []
     strata: dict[tuple[Any, ...], Arms]
     if successes is None and by is None:
@@ -116,9 +116,9 @@ def compare(
         raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {count:,}")
 
     control = _control_among(list(dict.fromkeys(name for arms in strata.values() for name in arms)), control)
+    options: dict[str, Any] = {"is_default": prior is None, "better": better, "margin": margin, "mass": mass}
     found = [
-        _compared(dict(zip(within, key, strict=True)), arms, control, belief, better=better, margin=margin, mass=mass)
-        for key, arms in strata.items()
+        _compared(dict(zip(within, key, strict=True)), arms, control, belief, **options) for key, arms in strata.items()
     ]
     rows = [
         (each.place, {"control": control, "treatment": name, **result.to_dict(), "prob_best": each.best[name]})
@@ -162,17 +162,19 @@ def _arms_in(table: pd.DataFrame, by: list[str], within: list[str], control: str
     return strata
 
 
-def _compared(place: dict[str, Any], arms: Arms, control: str, prior: Posterior | None, **options: Any) -> _Stratum:
+def _compared(
+    place: dict[str, Any], arms: Arms, control: str, prior: Posterior, is_default: bool, **options: Any
+) -> _Stratum:
     import binomia as bn
     from binomia.inference.verdicts import refuse_prior_verdicts
 
     where = "".join(f"in {column} {quote(value)}, " for column, value in place.items())
     if control not in arms or len(arms) < 2:
         raise InputError(f"{where}there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
-    posteriors = {name: (bn.Beta(1, 1) if prior is None else prior).update(*counts) for name, counts in arms.items()}
+    posteriors = {name: prior.update(*counts) for name, counts in arms.items()}
     results = {name: bn.compare(posteriors[control], posteriors[name], **options) for name in arms if name != control}
     best = dict(zip(arms, bn.prob_best(list(posteriors.values()), better=options["better"]), strict=True))
-    if prior is None:
+    if is_default:
         try:
             refuse_prior_verdicts(arms, control, results, best)
         except InputError as error:
