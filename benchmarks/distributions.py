@@ -104,7 +104,7 @@ def grid_posterior(points):
 
 
 def grid_predictive(trials):
-    prior = bn.Discrete.grid(bn.Beta(15, 5))
+    prior = bn.Discrete.grid(bn.Beta(15, 5), 1001)
     return (
         lambda: prior.predict(trials),
         lambda: stats.binom.pmf(np.arange(trials + 1)[:, None], trials, prior.values) @ prior.probabilities,

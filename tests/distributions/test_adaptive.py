@@ -100,3 +100,12 @@ def test_a_plot_shows_the_density():
     (line,) = bn.plot.densities(bn.Discrete.grid(SPIKED)).lines
     np.testing.assert_allclose(line.get_ydata(), SPIKED.pdf(line.get_xdata()), rtol=1e-4)
     assert line.axes.get_ylabel() == "Density"
+
+
+def test_rates_resolve_each_group():
+    counts = {"group": ["a", "b"], "k": [10, 900], "n": [10**5, 10**3]}
+    found, exact = (
+        bn.rates(counts, successes="k", trials="n", by="group", prior=prior)[["mean", "low", "high"]]
+        for prior in (bn.Discrete.grid(lambda p: 1 - p), bn.Beta(1, 2))
+    )
+    np.testing.assert_allclose(found, exact, rtol=1e-3)

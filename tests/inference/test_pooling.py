@@ -5,8 +5,8 @@ from scipy import optimize, special
 
 import binomia as bn
 from binomia.distributions.betabinomial import log_mass
+from binomia.distributions.evidence import GroupLikelihood
 from binomia.inference import interpolation
-from binomia.inference.evidence import GroupLikelihood
 from binomia.inference.pooling import pooled_rates
 
 

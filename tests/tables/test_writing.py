@@ -82,7 +82,7 @@ def test_protection_can_always_be_undone(text):
 def test_saved_rates_carry_on_under_the_same_labels(tmp_path):
     data, columns = {"label": LABELS, "won": [1] * len(LABELS)}, {"successes": "won", "by": "label"}
     writing.write_table(bn.rates(data, **columns), path := tmp_path / "saved.csv")
-    both = bn.rates(data, previous=path, **columns)
+    both = bn.rates(data, previous=path, repeated="add", **columns)
     assert dict(zip(both["label"], both["trials"], strict=True)) == dict.fromkeys(LABELS, 2)
 
 

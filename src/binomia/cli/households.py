@@ -1,6 +1,6 @@
 """The `households` command."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,9 @@ def households(
     infected: Annotated[str, typer.Option(metavar="COLUMN", help="How many of those were infected in the end.")],
     initial: Annotated[str | None, typer.Option(metavar="COLUMN", help="The first cases. By default, one.")] = None,
     count: Annotated[str | None, typer.Option(metavar="COLUMN", help="How many households a row stands for.")] = None,
+    zeros: Annotated[
+        Literal["recorded", "omitted"] | None, typer.Option(help="What became of outbreaks with no further case.")
+    ] = None,
     prior: Prior = "1,1",
     mass: Mass = 0.95,
     decimal: Decimal = None,
@@ -41,6 +44,7 @@ def households(
         infected=infected,
         initial=initial,
         count=count,
+        zeros=zeros,
         prior=parse_prior(prior, decimal=decimal, totals=totals),
         decimal=decimal,
         sheet=sheet,

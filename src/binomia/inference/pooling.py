@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from binomia.distributions.arrays import Floats
+from binomia.distributions.evidence import GroupLikelihood
+from binomia.distributions.hyperposterior import Nodes, hyperposterior
 from binomia.errors import InputError
-from binomia.inference.evidence import GroupLikelihood
-from binomia.inference.hyperposterior import Nodes, hyperposterior
 from binomia.inference.interpolation import Indices, evaluate_smooth
 from binomia.inference.logit import lower_logits
 

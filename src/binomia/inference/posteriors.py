@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special
 
 from binomia.distributions import betabinomial, grids
+from binomia.distributions.adaptive import AdaptiveGrid
 from binomia.distributions.arrays import BLOCK, Floats, for_blocks
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import ROUNDING, Discrete
@@ -29,6 +30,9 @@ def summarise(prior: Prior, successes: Floats, trials: Floats, mass: float) -> d
     if isinstance(prior, Beta):
         posterior = Beta(prior.alpha + k, prior.beta + (n - k))
         found = [posterior.mean(), *posterior.interval(mass), posterior.alpha, posterior.beta]
+    elif isinstance(prior, AdaptiveGrid):  # each posterior has rates of its own
+        rows = [(each.mean(), *each.interval(mass)) for each in map(prior.after, k, n)]
+        found = list(np.reshape(rows, (-1, 3)).T)
     else:
         summary, tail = np.empty((3, len(k))), (1 - mass) / 2
 

@@ -68,6 +68,6 @@ def households(posterior: Discrete, *, mass: float = 0.95, ax: Axes | None = Non
     ax.plot([low, high], [0, 0], color=BLUE, linewidth=5, solid_capstyle="butt", clip_on=False, label=interval)
     curves.frame(ax, [posterior], window, height)
     ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    ax.set(xlabel="Chance that one case infects one household member", ylabel="Posterior probability of each value")
+    ax.set(xlabel="Chance that one case infects one household member", ylabel=f"Posterior {ax.get_ylabel().lower()}")
     legend_above(ax, columns=2)
     return ax
