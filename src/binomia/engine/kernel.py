@@ -8,6 +8,7 @@ from numba import boolean, float64, int64, types
 
 from binomia.engine.instructions import INSTRUCTION, ORIGIN_ROW, Section
 from binomia.engine.interpreter import Machine, execute, row_start
+from binomia.engine.known_answer import simulates_rightly
 from binomia.sampling.jit import kernel, subroutine
 from binomia.sampling.simd import WIDTH, Pointer, count_of, lane_numbers, load, pointer_to, poll, store, store_kept
 
@@ -24,7 +25,8 @@ def _array(kind: Any, dimensions: int = 1, layout: str = "C") -> Any:
         *(_array(numba.from_dtype(INSTRUCTION)), _array(int64), _array(float64), _array(int64, 2), _array(int64)),
         *(int64, _array(int64), _array(float64, 2, "A"), _array(float64, 2), int64, types.UniTuple(float64, 3)),
         *(int64, _array(int64), float64[:, :, :], boolean, float64[:, ::1], int64, float64[::1], float64[::1]),
-    )
+    ),
+    check=simulates_rightly,
 )
 def simulation(
     code: Any,

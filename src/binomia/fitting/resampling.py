@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import float64, int64, uint32
 
+from binomia.fitting.known_answer import resamples_rightly
 from binomia.sampling.elementary import exp
 from binomia.sampling.jit import kernel, subroutine
 from binomia.sampling.simd import (
@@ -30,7 +31,10 @@ MOST_CONCENTRATION = 0.5
 
 
 @kernel(
-    int64(float64[:, :, ::1], float64[:, ::1], int64, float64[:, ::1], float64[:, :, ::1], uint32[:, ::1], float64[::1])
+    int64(
+        float64[:, :, ::1], float64[:, ::1], int64, float64[:, ::1], float64[:, :, ::1], uint32[:, ::1], float64[::1]
+    ),
+    check=resamples_rightly,
 )
 def resampling(out: Any, state: Any, row: int, uniforms: Any, record: Any, families: Any, weights: Any) -> int:
     """Fill record[row, filter], and state[entry, lane] with a systematic resample of out[1 + entry, 0, lane].

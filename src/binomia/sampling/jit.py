@@ -1,27 +1,31 @@
-"""How kernels are compiled and cached. Every Numba option is set here.
+"""How kernels are compiled and checked. Every Numba option is set here.
 
 Fast-math stays off: it would let a loop's vector body and its remainder round differently, and hide NaNs.
 """
 
 import contextlib
 import functools
-import hashlib
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numba
 from numba.core import event
+
+from binomia.sampling.cache import KernelCache
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_loading = threading.Lock()
+_loading = threading.RLock()  # a kernel's check calls the kernel
+
+
+class KernelError(OSError):
+    """A kernel can't run here. The fault lies with the environment, and not with the input."""
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
@@ -34,49 +38,69 @@ def subroutine(function: Callable[P, R]) -> Callable[P, R]:
     return numba.njit(**_OPTIONS, **_NO_WRAPPERS)(function)
 
 
-def kernel(signature: Any) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """A function that Python calls. It has one signature, and is compiled on first use, once per installation."""
+def kernel(signature: Any, *, check: Callable[[Any], bool]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """A function that Python calls. It has one signature, and is compiled on first use, once per installation.
 
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        load = functools.cache(lambda: _load_or_compile(function, signature))
-
-        @functools.wraps(function)
-        def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            with _loading:
-                compiled = load()
-            return compiled(*args, **kwargs)
-
-        return call
-
-    return decorate
+    Compilers have faults, so each process first runs `check(kernel)`, which tries it on a small problem and says
+    whether it gave the known answer.
+    """
+    return lambda function: functools.wraps(function)(_Kernel(function, signature, check))
 
 
-def _load_or_compile(function: Callable[..., Any], signature: Any) -> Any:
-    # Numba checks only the kernel's own file for edits, but names the cache entry after the function.
-    function.__qualname__ += f"_{_digest_of_sources(Path(function.__code__.co_filename).parent)}"
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], signature: Any, check: Callable[[Any], bool]) -> None:
+        self._function, self._signature, self._check = function, signature, check
+        self._name = function.__name__.strip("_").replace("_", " ")
+        self._compiled: Any = None
+        self._wrong = False
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with _loading:
+            if self._compiled is None and not self._wrong:
+                self._prepare()
+        if self._wrong:
+            raise KernelError(
+                f"the {self._name} kernel gave a wrong answer to its self-check, so it won't be used. Numba "
+                f"{numba.__version__} seems to miscompile it for this processor; please report this. Meanwhile, set "
+                "NUMBA_CPU_NAME=generic in the environment, or try another version of Numba"
+            )
+        return self._compiled(*args, **kwargs)
+
+    def _prepare(self) -> None:
+        dispatcher = _load_or_compile(self._function, self._signature, self._name)
+        self._compiled = dispatcher  # for the check alone: other threads are waiting at the lock
+        try:
+            self._wrong = not self._check(self)
+        except ArithmeticError:
+            self._wrong = True
+        finally:
+            self._compiled = None  # a check that is interrupted must be made again
+        if not self._wrong:
+            self._compiled = dispatcher
+            if isinstance(dispatcher._cache, KernelCache):
+                dispatcher._cache.keep()
+
+
+def _load_or_compile(function: Callable[..., Any], signature: Any, name: str) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise KernelError(
+            f"the {name} kernel is written in vector instructions, which can't run uncompiled; unset NUMBA_DISABLE_JIT"
+        )
     dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = KernelCache(function)
         how_often = "once for this installation"
     except RuntimeError:
         how_often = "as every run must until NUMBA_CACHE_DIR names a folder that can be written"
 
     def announce(started: Any) -> None:
         if started.data["dispatcher"] is dispatcher:
-            name = function.__name__.strip("_").replace("_", " ")
             print(f"binomia: compiling the {name} kernel, {how_often}...", file=sys.stderr)
 
     with event.install_listener("numba:compile", _OnStart(announce)), _interrupting_between_passes():
         dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
-
-
-@functools.cache
-def _digest_of_sources(folder: Path) -> str:
-    """A hash of all that a kernel in `folder` may compile in: the files there and in this package."""
-    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 @contextlib.contextmanager

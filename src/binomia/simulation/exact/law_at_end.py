@@ -16,6 +16,7 @@ from binomia.sampling.jit import inline, kernel
 from binomia.sampling.memory import CACHE_LINE, aligned_zeros
 from binomia.sampling.simd import WIDTH, Pointer, any_of, fma, load, offset, pointer_to, store
 from binomia.simulation.exact.epidemic import Epidemic, Report, States
+from binomia.simulation.exact.known_answers import ends_rightly
 
 _WORK_PER_CALL = 10**8  # multiplications: a few hundredths of a second
 
@@ -85,7 +86,10 @@ def _trimmed(entries: Pointer, low: int, high: int, least: float) -> tuple[int, 
     return low, high
 
 
-@kernel("i8(i8, i8, f8, f8, f8, f8[:, ::1], i8[:, ::1], f8[::1], f8[::1], f8[::1])")
+@kernel(
+    "i8(i8, i8, f8, f8, f8, f8[:, ::1], i8[:, ::1], f8[::1], f8[::1], f8[::1])",
+    check=lambda _: ends_rightly(law_at_end),
+)
 def _final_size(
     s: int,
     people: int,

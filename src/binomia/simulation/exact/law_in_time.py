@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from binomia.sampling.jit import inline, kernel
 from binomia.sampling.simd import WIDTH, Pointer, any_of, fma, lane_numbers, load, offset, pointer_to, store, where
 from binomia.simulation.exact.epidemic import Epidemic, Report, States
+from binomia.simulation.exact.known_answers import steps_rightly
 
 # Binomial chances are built up from that of no infection, which can be 2^-people of the largest. Scaling keeps it
 # within a float's range for up to 1,500 people.
@@ -47,7 +48,10 @@ def _times_recovery(sums: Pointer, low: int, high: int, recovers: float, stays: 
         lower = term
 
 
-@kernel("b1(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8, f8, i8[::1], f8[::1])")
+@kernel(
+    "b1(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8, f8, i8[::1], f8[::1])",
+    check=lambda _: steps_rightly(law_in_time),
+)
 def _horizon(
     law: NDArray[np.float64],
     following: NDArray[np.float64],
