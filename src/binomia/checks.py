@@ -1,11 +1,11 @@
 """Checks on arguments, made once at the public boundary."""
 
 import math
-import os
 from fractions import Fraction
 
 import numpy as np
 
+from binomia import limits
 from binomia.errors import InputError, quote
 
 MAX_COUNT = 10**12
@@ -44,17 +44,13 @@ def seed_from(rng: Seed) -> int:
 
 
 def thread_count(threads: int | None) -> int:
-    """The threads to use: by default, as many as the cores that this process may run on."""
+    """The threads to use: by default, as many as the cores that this process may use."""
     if threads is not None:
         return whole_number("threads", threads, low=1, high=4096)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return limits.cores()
 
 
 def require_memory(what: str, size: float, *, advice: str) -> None:
-    """Refuse a result of `size` bytes if it would take over half of the machine's memory."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**35
-    if size > physical / 2:
-        raise InputError(
-            f"{what} would take {size / 1e9:,.1f} GB, over half of this machine's memory "
-            f"({physical / 1e9:,.1f} GB); {advice}"
-        )
+    """Refuse a result of `size` bytes if it would take over half of the memory that this process may use."""
+    if size > limits.memory()[0] / 2:
+        raise InputError(f"{what} would take {size / 1e9:,.1f} GB, over half of {limits.memory_in_words()}; {advice}")

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from binomia.checks import thread_count
+from binomia import limits
 
 T = TypeVar("T")
+
+_SHARE_OF_MEMORY = 0.8  # DuckDB's own default, which it takes of the whole machine in spite of ulimit
 
 
 def connect() -> Any:
@@ -14,7 +16,11 @@ def connect() -> Any:
     import duckdb
 
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    connection = duckdb.connect(config={"threads": thread_count(None), "temp_directory": "", **offline})
+    allowed: dict[str, Any] = {
+        "threads": limits.cores(),
+        "memory_limit": f"{_SHARE_OF_MEMORY * limits.memory()[0]:.0f}B",
+    }
+    connection = duckdb.connect(config={"temp_directory": "", **allowed, **offline})
     return connection.execute("SET enable_progress_bar = false")
 
 
@@ -28,3 +34,5 @@ def interruptibly(connection: Any, query: Callable[[], T]) -> T:
         except (KeyboardInterrupt, duckdb.InterruptException):
             connection.interrupt()
             raise KeyboardInterrupt from None
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError(str(error)) from error
