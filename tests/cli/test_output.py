@@ -1,3 +1,4 @@
+import errno
 import subprocess
 import sys
 
@@ -89,3 +90,15 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 2)])
+def test_an_invalid_argument_is_a_closed_pipe_only_on_windows(cli, monkeypatch, tmp_path, platform, status):
+    def write(_):
+        monkeypatch.setattr(output, "sys", type("Sys", (), vars(sys) | {"platform": platform}))
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(sys.stdout, "write", write)
+    assert cli("rate", "1/2", "--plot", plot := tmp_path / "rate.svg")[0] == status
+    assert plot.exists() == (status == 0)

@@ -82,9 +82,32 @@ def test_a_full_disk_gets_one_message_and_damages_nothing(tmp_path, suffix):
     script = (
         "import resource, sys; from binomia.cli.app import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); "
-        "sys.exit(main(['simulate', 'sir', '--runs', '90', '--out', sys.argv[1]]))"
+        "sys.exit(main(['simulate', 'sir', '--runs', '300', '--seed', '1', '--out', sys.argv[1]]))"
     )
     done = subprocess.run([sys.executable, "-B", "-c", script, earlier], **PIPES, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "can't write" in done.stderr
+    assert "went to standard output" in done.stderr
+    assert done.stdout.splitlines()[-1].startswith("299,")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_full_standard_output_loses_no_result(tmp_path, cli):
+    expected = cli(*SWEEP[3:])[1]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            SWEEP, **PIPES | {"stdout": full}, env=os.environ | {"TMPDIR": str(tmp_path)}, check=False
+        )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert Path(done.stderr.rpartition("kept in ")[2].strip()).read_text() == expected
+
+
+def test_a_sample_too_large_for_ulimit_gets_one_message(tmp_path):
+    (table := tmp_path / "table.csv").write_text("value,weight\n1,1\n2,1\n")
+    script = (
+        "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2); "
+        "from binomia.cli.app import main; sys.exit(main())"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "sample", table, "-n", "3e8"], **PIPES, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "2.0 GB, as limited by ulimit" in done.stderr

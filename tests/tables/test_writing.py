@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import stat
 import subprocess
 import sys
 
 import duckdb
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import binomia as bn
-from binomia.tables import writing
+from binomia.tables import atomic, writing
 
 LABELS = ["=1+1", "+44", "-a", "@home", "'=quoted", "-5", "a,b", 'say "hi"', "x;=1", "two\nlines", "Zo\u00eb"]
 FRAME = pd.DataFrame(
@@ -100,3 +102,32 @@ def test_a_small_csv_does_not_wait_for_duckdb(tmp_path):
         "write_table(pandas.DataFrame({'a': [1]}), 'a.csv'); print('duckdb' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_a_file_has_the_permissions_of_the_one_replaced_or_of_any_new_file(tmp_path, suffix):
+    (plain := tmp_path / "plain").touch()
+    writing.write_table(FRAME, path := tmp_path / f"table{suffix}")
+    assert path.stat().st_mode == plain.stat().st_mode
+    path.chmod(0o640)
+    writing.write_table(FRAME, path)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o640
+
+
+def test_a_file_is_made_in_its_own_folder_whose_access_list_windows_gives_it(tmp_path):
+    with atomic.replacing(tmp_path / "new.csv") as scratch:
+        assert scratch.parent == tmp_path
+
+
+@pytest.mark.parametrize("labels", [[0.0, 0.5], ["young", "old"]])
+def test_netcdf_attaches_each_dimension_once_since_detaching_takes_quadratic_time(tmp_path, monkeypatch, labels):
+    monkeypatch.delattr(h5py._hl.dims.DimensionProxy, "detach_scale")
+    dataset = xr.Dataset(
+        {name: (("run", "kind", "bare"), np.ones((3, 2, 1)), {"role": name}) for name in "SIR"},
+        {"kind": labels, "date": ("kind", pd.date_range("2024-01-01", periods=2)), "run": range(3)},
+        {"seed": "1"},
+    )
+    writing.write_table(dataset, path := tmp_path / "runs.nc")
+    read = xr.load_dataset(path)
+    assert read.identical(dataset)
+    assert (list(read), list(read.sizes)) == (list(dataset), list(dataset.sizes))

@@ -9,13 +9,15 @@ from typing import Annotated
 
 import typer
 
+from binomia import limits
+from binomia.cli.command import Command
 from binomia.cli.compare import compare
 from binomia.cli.files import with_flags
 from binomia.cli.fit import fit
 from binomia.cli.forecast import forecast
 from binomia.cli.households import households
 from binomia.cli.incidence import incidence
-from binomia.cli.output import discard_output, notice
+from binomia.cli.output import discard, is_closed_pipe, notice
 from binomia.cli.rate import rate
 from binomia.cli.sample import sample
 from binomia.cli.scenarios import scenarios
@@ -47,7 +49,7 @@ COMMANDS: list[Callable[..., None]] = [
     households,
 ]
 for command in COMMANDS:
-    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)
+    app.command(cls=Command, short_help=str(command.__doc__).partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,10 +74,12 @@ def _tune_process() -> None:
     gc.set_threshold(500_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that DuckDB could use
+    if "OMP_NUM_THREADS" not in os.environ:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", str(limits.cores()))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status: 2 for bad input, 130 after Ctrl-C."""
+    """Run one command and return its exit status: 1 if the machine fails it, 2 for bad input, 130 after Ctrl-C."""
     if arguments is None:
         _tune_process()
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -83,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = app(arguments or ["--help"], prog_name="binomia", standalone_mode=False)
         sys.stdout.flush()
     except InputError as error:
-        notice(with_flags(str(error)))
+        _report(with_flags(str(error)), error)
         return 2
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
@@ -93,9 +97,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except SystemExit as stop:  # how Typer leaves when a pipe closes during a command
         return int(stop.code or 0)
+    except MemoryError as error:
+        _report(f"the work doesn't fit in {limits.memory_in_words()}; ask for less, or allow more", error)
+        return 1
+    except RuntimeError as error:
+        if str(error) != "can't start new thread":
+            raise
+        _report("the system won't start another thread; use fewer --threads, or raise ulimit -u or -v", error)
+        return 1
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            notice(str(error))
-        discard_output()
+        if not is_closed_pipe(error):
+            _report(str(error), error)
+        discard(sys.stdout)
         return 1
     return int(status or 0)
+
+
+def _report(message: str, error: Exception) -> None:
+    notice("; ".join([message, *getattr(error, "__notes__", ())]))

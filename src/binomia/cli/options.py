@@ -58,7 +58,7 @@ Seed = Annotated[
     int | None, typer.Option("--seed", metavar="N", min=0, help="Fix the randomness, so that the result repeats.")
 ]
 Threads = Annotated[
-    int | None, typer.Option("--threads", metavar="N", help="Threads to use. By default, one for each core.")
+    int | None, typer.Option("--threads", metavar="N", help="Threads to use. By default, one for each core allowed.")
 ]
 Mass = Annotated[
     float, typer.Option("--mass", metavar="P", callback=_proper_mass, help="Probability inside each interval.")
@@ -72,7 +72,7 @@ Prior = Annotated[
 
 
 def refuse_overwriting(out: Path | None, *inputs: str | Path | None) -> None:
-    """Stop `--out` or `--plot` from replacing a file that the command reads, by name or as standard input."""
+    """Stop an output from replacing a file that the command reads, by name or as standard input."""
     for name in filter(None, inputs if out else ()):
         with contextlib.suppress(OSError, ValueError, RuntimeError):  # it is no file, such as 39/60
             read = os.fstat(sys.stdin.fileno()) if name == "-" else Path(name).expanduser().stat()

@@ -7,6 +7,8 @@ written after an apostrophe, as is text that already has apostrophes before such
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import io
 import os
 import re
@@ -16,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from binomia.errors import InputError, quote
-from binomia.tables.atomic import check_writable, replacing
+from binomia.tables.atomic import check_writable, write
 from binomia.tables.database import connect, interruptibly
 
 if TYPE_CHECKING:
@@ -43,16 +45,19 @@ def restore_text(cell: str) -> str:
 def write_table(result: pd.DataFrame | xr.Dataset, path: str | os.PathLike[str]) -> None:
     """Write a frame or a Dataset in the format that the suffix of `path` names."""
     check_writable(path, TABLE_SUFFIXES)
-    with replacing(path) as scratch:
-        if scratch.suffix == ".nc":
-            _write_netcdf(result, scratch)
-        elif scratch.suffix == ".parquet":
-            _write_parquet(as_frame(result), scratch)
-        elif scratch.suffix == ".json":
-            _write_json(as_frame(result), scratch)
-        else:
-            with scratch.open("w", encoding="utf-8", newline="") as stream:
-                write_csv(as_frame(result), stream)
+    write(path, functools.partial(_write_by_suffix, result))
+
+
+def _write_by_suffix(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
+    if path.suffix == ".nc":
+        _write_netcdf(result, path)
+    elif path.suffix == ".parquet":
+        _write_parquet(as_frame(result), path)
+    elif path.suffix == ".json":
+        _write_json(as_frame(result), path)
+    else:
+        with path.open("w", encoding="utf-8", newline="") as stream:
+            write_csv(as_frame(result), stream)
 
 
 def as_frame(result: pd.DataFrame | xr.Dataset) -> pd.DataFrame:
@@ -69,16 +74,19 @@ def write_csv(frame: pd.DataFrame, stream: TextIO) -> None:
 
     stream.write(",".join(_csv_cell(str(name)) for name in frame.columns) + "\n")
     columns = [column if column.dtype.kind in "iuf" else _as_text(column, _csv_cell) for _, column in frame.items()]
-    if frame.size < _CELLS_WORTH_DUCKDB:
-        cells = (["" if pd.isna(value) else str(value) for value in column.tolist()] for column in columns)
-        stream.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        rows = Path(folder, "rows.csv")
-        numbered = pd.DataFrame({f"c{i}": column for i, column in enumerate(columns)}, copy=False)
-        _copy_with_duckdb(numbered, rows, "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''")
-        with rows.open(encoding="utf-8", newline="") as written:
+    with contextlib.ExitStack() as scope:
+        written = None
+        if frame.size >= _CELLS_WORTH_DUCKDB:
+            with contextlib.suppress(OSError):  # with no room for a temporary file, the slow way still works
+                rows = Path(scope.enter_context(tempfile.TemporaryDirectory()), "rows.csv")
+                numbered = pd.DataFrame({f"c{i}": column for i, column in enumerate(columns)}, copy=False)
+                _copy_with_duckdb(numbered, rows, "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''")
+                written = scope.enter_context(rows.open(encoding="utf-8", newline=""))
+        if written:
             shutil.copyfileobj(written, stream, 2**20)
+            return
+    cells = (("" if pd.isna(value) else str(value) for value in column.tolist()) for column in columns)
+    stream.writelines(",".join(row) + "\n" for row in zip(*cells, strict=True))
 
 
 def _csv_cell(text: str) -> str:
@@ -121,7 +129,7 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
     for name in frame.columns:
         if (twin := seen.setdefault(str(name).lower(), name)) != name:  # DuckDB would quietly rename one
             raise InputError(f"the columns {quote(twin)} and {quote(name)} differ only in case; write .csv or .nc")
-    _copy_with_duckdb(frame, path, "FORMAT parquet")
+    _copy_with_duckdb(frame, path, "FORMAT parquet, USE_TMP_FILE false")
 
 
 def _copy_with_duckdb(frame: pd.DataFrame, path: Path, options: str) -> None:
@@ -146,8 +154,12 @@ def _write_netcdf(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
     for name in dataset.variables:
         if "/" in str(name) or not name:
             raise InputError(f"netCDF can't hold a column named {quote(name)}; rename it, or write another format")
+    # Dimensions go first. Otherwise each is detached from every variable and attached again, in quadratic time.
+    variables = dataset.variables
+    ordered = xr.Dataset({name: variables[name] for name in (*dataset.dims, *variables) if name in variables})
+    ordered = ordered.set_coords(list(dataset.coords)).assign_attrs(dataset.attrs)
     # Through memory, because HDF5 can crash the process when a write of its own fails.
-    dataset.to_netcdf(image := io.BytesIO(), engine="h5netcdf")
+    ordered.to_netcdf(image := io.BytesIO(), engine="h5netcdf")
     path.write_bytes(image.getbuffer())
 
 
