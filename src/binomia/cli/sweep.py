@@ -1,6 +1,7 @@
 """The `sweep` command."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -74,8 +75,6 @@ def sweep(
         raise InputError(f"{quote(min(both))} is both set and varied")
     if plot and (varied := sum(len(values) > 1 for values in grid.values())) not in (1, 2):
         raise InputError(f"--plot needs one or two varied names, not {varied}")
-    if checkpoint and checkpoint.resolve() in [path.resolve() for path in (out, plot) if path]:
-        raise InputError("--checkpoint must not name the same file as --out or --plot")
     loaded = load_model(model, settings)
     with _cluster(scheduler) as executor:
         result = bn.sweep(
@@ -107,6 +106,8 @@ def _cluster(address: str | None) -> Iterator["Executor | None"]:
         from distributed import Client
     except ImportError:
         raise InputError('--scheduler needs Dask: in binomia\'s folder, run pip install ".[dask]"') from None
+    for name in ("distributed", "distributed.client", "tornado.application"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # or a lost scheduler brings their tracebacks too
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -113,6 +113,8 @@ class Checkpoint:
             return
         with self._explaining():
             if self._database is None:
+                for suffix in ("-journal", "-wal", "-shm"):  # SQLite would play a deleted file's into the new one
+                    Path(f"{self._path.resolve()}{suffix}").unlink(missing_ok=True)
                 with replacing(self._path) as scratch, contextlib.closing(sqlite3.connect(scratch)) as new, new:
                     new.executescript(_SCHEMA)
                     new.executemany(

@@ -1,12 +1,14 @@
 """Sharing tasks among threads, or handing them to the caller's executor."""
 
 import contextlib
+import functools
 import queue
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from binomia.engine.program import NEVER, Cancellation
+from binomia.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -41,10 +43,48 @@ def on_executor(
     work: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor
 ) -> contextlib.closing[Results[Task, Result]]:
     """As `on_threads`. `work` and the tasks may have to be pickled, and the executor is left running."""
-    return contextlib.closing(_as_finished(lambda task: executor.submit(work, task), tasks, _WAITING_ON_EXECUTOR))
+    client = getattr(executor, "_client", None)  # Dask's, which forgets a result that it was fetching when it closed
+
+    def check_connection() -> None:
+        if getattr(client, "status", "running") != "running":
+            raise CancelledError
+
+    def submit(task: Task) -> Future[Result]:
+        check_connection()
+        return executor.submit(_in_version, _version(), work, task)
+
+    def results() -> Results[Task, Result]:
+        try:
+            yield from _as_finished(submit, tasks, _WAITING_ON_EXECUTOR, check_connection)
+        except (CancelledError, BrokenExecutor) as error:
+            raise ConnectionError(
+                "the scheduler or its workers were lost before the work was done; "
+                "a sweep with a checkpoint resumes from what was finished"
+            ) from error
+
+    return contextlib.closing(results())
 
 
-def _as_finished(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], most: int) -> Results[Task, Result]:
+def _in_version(version: str, work: Callable[[Task], Result], task: Task) -> Result:
+    """Do a task, unless this worker's release might give other numbers than the caller's."""
+    if version != _version():
+        raise InputError(f"a worker has binomia {_version()}, not {version}; install the same version everywhere")
+    return work(task)
+
+
+@functools.cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("binomia")
+
+
+def _as_finished(
+    submit: Callable[[Task], Future[Result]],
+    tasks: Iterable[Task],
+    most: int,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Results[Task, Result]:
     sent: dict[Future[Result], Task] = {}
     finished: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
 
@@ -53,6 +93,7 @@ def _as_finished(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task]
             try:
                 future = finished.get(timeout=0.1)  # once polars is imported, Ctrl-C can't end an endless wait
             except queue.Empty:
+                while_waiting()
                 continue
             return sent.pop(future), future.result()
 
