@@ -51,7 +51,7 @@ def on_executor(
 
     def submit(task: Task) -> Future[Result]:
         check_connection()
-        return executor.submit(_in_version, _version(), work, task)
+        return executor.submit(functools.partial(_in_version, _version(), work), task)
 
     def results() -> Results[Task, Result]:
         try:
