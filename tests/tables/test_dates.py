@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from binomia import InputError
+from binomia import InputError, rates
 from binomia.tables.reading import open_table
+from binomia.tables.writing import TABLE_SUFFIXES, write_table
 
 DAYS = pd.to_datetime(["2024-01-02", "2024-02-29"])
 
@@ -67,3 +68,21 @@ def test_times_keep_the_clock_on_which_they_were_written():
 
 def test_numbers_stay_numbers():
     assert times(["1", "2.5", "-3"]).tolist() == [1, 2.5, -3]
+
+
+@pytest.mark.parametrize("suffix", TABLE_SUFFIXES)
+@pytest.mark.parametrize(
+    "days",
+    [
+        np.array(["1665-09-07", "1666-11-01"], "datetime64[s]"),
+        np.array(["2400-01-01", "2400-01-02"], "datetime64[s]"),
+        np.array(["2024-01-01T10:00:00.25", "2024-01-01T10:00:00.5"], "datetime64[ms]"),
+        DAYS.tz_localize("Asia/Tokyo"),
+    ],
+)
+def test_saved_dates_name_the_same_groups(days, suffix, tmp_path):
+    data, columns = {"day": days, "k": [1, 2], "n": [5, 6]}, {"successes": "k", "trials": "n", "by": "day"}
+    write_table(rates(data, **columns), path := tmp_path / f"rates{suffix}")
+    both = rates(data | {"n": [3, 4]}, **columns, previous=path)
+    assert both["day"].tolist() == pd.Index(days).tolist()
+    assert both["trials"].tolist() == [8, 10]

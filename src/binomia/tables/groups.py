@@ -53,8 +53,10 @@ def _typed_as(names: pd.Index, other: pd.Index) -> pd.Index:
         return names
     if other.dtype.kind == "f":
         return names.astype(str).astype(other.dtype)
-    if other.dtype.kind == "M":
-        return pd.to_datetime(names.astype(str), format="ISO8601").astype(other.dtype)
+    if isinstance(other.dtype, pd.DatetimeTZDtype):  # Parquet's zoned times are read as bare UTC
+        return pd.to_datetime(names.astype(str), format="ISO8601", utc=True).astype(other.dtype)
+    if other.dtype.kind == "M" and names.astype(str).str.match(r"\d{4}").all():  # only year first is unambiguous
+        return names.astype(str).astype(other.dtype)  # in that unit at once, as nanoseconds begin in 1677
     if other.dtype.kind == "b" and set(texts := names.astype(str).str.lower()) <= {"true", "false"}:
         return pd.Index(texts == "true")
     raise TypeError("only text holds both")

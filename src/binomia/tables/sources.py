@@ -227,7 +227,8 @@ def _open_netcdf(path: Path, name: str) -> Source:
     """A table as `write_table` saves it, with a variable for each column."""
     import xarray as xr
 
-    dataset = xr.load_dataset(path, engine="h5netcdf", phony_dims="sort")
+    dates = xr.coders.CFDatetimeCoder(time_unit="s")  # or finer if need be; nanoseconds begin in 1677
+    dataset = xr.load_dataset(path, engine="h5netcdf", phony_dims="sort", decode_times=dates)
     if len(dataset.sizes) != 1:
         raise InputError(f"{name} is not a table: it has {len(dataset.sizes)} dimensions, where a table has one")
     frame = dataset.to_dataframe().reset_index(drop=not dataset.coords)
