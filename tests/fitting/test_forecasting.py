@@ -126,12 +126,12 @@ def test_format_1_still_opens():
 
 def test_other_files_are_refused(fit, tmp_path):
     saved = xr.load_dataset(FORMAT_1)
-    saved.assign_attrs(binomia_fit_format=2).to_netcdf(tmp_path / "newer.nc")
+    saved.assign_attrs(binomia_fit_format=3).to_netcdf(tmp_path / "newer.nc")
     saved.drop_attrs().to_netcdf(tmp_path / "foreign.nc")
     saved.isel({"fit.entry": [0]}).to_netcdf(tmp_path / "edited.nc")
     (tmp_path / "cut.nc").write_bytes(FORMAT_1.read_bytes()[:5000])
     (tmp_path / "text.nc").write_text("day,cases")
-    expected = {"newer": "format 2, from a newer", "absent": "no such file"}
+    expected = {"newer": "format 3, from a newer", "absent": "no such file"}
     for name in ("newer", "absent", "foreign", "edited", "cut", "text"):
         with pytest.raises(bn.InputError, match=expected.get(name, "not a saved fit")):
             bn.Fit.load(tmp_path / f"{name}.nc")
@@ -149,14 +149,14 @@ def weekly():
         observations={"seen": "exactly(arrival)"},
         priors={"rate": "gamma(2, 2)"},
     )
-    with pytest.warns(UserWarning, match="first row counts every move since the start"):
-        return bn.fit(model, {"when": [14, 21, 28], "seen": [15, 6, 9]}, rng=1)
+    return bn.fit(model, {"when": [14, 21, 28], "seen": [15, 6, 9]}, gaps="carried", rng=1)
 
 
-def test_a_forecast_keeps_the_rows_interval_and_flags_a_shorter_last_one(weekly):
+def test_a_forecast_keeps_the_rows_interval_and_leaves_an_unfinished_row_blank(weekly):
     assert weekly.forecast(until=42)["time"].values.tolist() == [28, 35, 42]
-    with pytest.warns(UserWarning, match="last interval is shorter"):
-        partial = weekly.forecast(until=43)
+    partial = weekly.forecast(until=43)
+    assert partial["seen"].isnull().all("run").values.tolist() == [False, False, False, True]
+    assert (partial["seen"][:, :3] == partial["arrival"][:, :3]).all()
     assert bn.plot.fit(weekly, forecast=partial)[0].dataLim.xmax == 42
 
 

@@ -1,7 +1,7 @@
 """The `fit` command."""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,6 +26,17 @@ def fit(
     ] = None,
     start: Annotated[
         str | None, typer.Option(metavar="TIME", help="When the model starts: 0, or an interval before the first date.")
+    ] = None,
+    gaps: Annotated[
+        str | None,
+        typer.Option(metavar="carried|unobserved", help="Whether a count after absent rows includes theirs."),
+    ] = None,
+    cumulative: Annotated[
+        bool | None, typer.Option("--cumulative/--no-cumulative", help="Whether counts of flows are running totals.")
+    ] = None,
+    cumulative_columns: Annotated[
+        list[str] | None,
+        typer.Option("--cumulative-column", metavar="COLUMN", help="A column of running totals. May be repeated."),
     ] = None,
     settings: Set = None,
     ess: Annotated[float, typer.Option(metavar="N", help="The effective draws to reach.")] = 400,
@@ -58,7 +69,10 @@ def fit(
     for name in parse_changes(settings):
         if name in loaded.priors:
             raise InputError(f"--set can't change {quote(name)}, which is fitted; edit or remove its prior")
-    reading = {"date_order": date_order, "decimal": decimal, "sheet": sheet, "totals": totals}
+    if cumulative_columns and cumulative is not None:
+        raise InputError("--cumulative-column names the totals, so leave out --cumulative and --no-cumulative")
+    reading: dict[str, Any] = {"date_order": date_order, "decimal": decimal, "sheet": sheet, "totals": totals}
+    reading |= {"gaps": gaps, "cumulative": cumulative_columns or cumulative}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # they read better after the table
         result = bn.fit(
             loaded, file, time=time, start=start, ess=ess, budget=budget, rng=seed, threads=threads, **reading

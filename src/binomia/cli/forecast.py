@@ -46,7 +46,9 @@ def forecast(
         warnings.filterwarnings("ignore", "NOT CONVERGED")  # it is said last, where it will be seen
         result = fit.forecast(until=until, runs=runs, changes=changes, every=every, rng=seed, threads=threads)
     title = f"Median (5% to 95%) of {result.sizes['run']:,} runs, with seed {result.attrs['seed']}"
-    terminal = summary_of_runs(result.isel(time=slice(1, None))) if sys.stdout.isatty() else None
+    terminal = None
+    if sys.stdout.isatty():  # a column with blanks holds floats, but they are counts
+        terminal = summary_of_runs(result.isel(time=slice(1, None))).replace({r"\.0\b|^nan .*": ""}, regex=True)
     show(result, out, terminal=terminal, title=title)
     report_seed(seed, result)
     if plot:

@@ -7,7 +7,6 @@ import numpy as np
 from binomia.errors import quote
 from binomia.fitting.chains import HARMFUL_NOISE, Sampled
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
-from binomia.fitting.observed import counts_moves
 from binomia.fitting.resampling import EFFECTIVE
 from binomia.fitting.target import Target
 from binomia.fitting.unknowns import REACH, Floats
@@ -51,16 +50,7 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
 
 def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
     """What to know even of draws that can be trusted."""
-    notes, observed = [], target.observed
-    if (
-        counts_moves(target.unknowns.model)
-        and observed.steps[0] > 1.5 * observed.usual_gap
-        and (observed.counts[0] >= 0).any()
-    ):
-        notes.append(
-            "The first row counts every move since the start, which is longer than the usual interval. "
-            "If it covers only one interval, put a row of blanks before it."
-        )
+    notes = []
     if target.bad_value and (share := sampled.trace.broken.mean()) > 0.01:
         notes.append(
             f"At {share:.0%} of the draws some runs met a bad value and were ruled out, which changes the model and "

@@ -1,8 +1,8 @@
 """Runs that start from a fit: forecasts, and replicas of the data."""
 
 import itertools
-import warnings
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +13,13 @@ from binomia.checks import require_memory
 from binomia.engine.assembler import assemble
 from binomia.errors import InputError, quote
 from binomia.fitting.clocks import one_time
+from binomia.fitting.coverage import flow_columns
 from binomia.fitting.filtering import Filter
-from binomia.fitting.observed import counts_moves
+from binomia.fitting.regrouping import added_up, is_divisible
 from binomia.fitting.resuming import STATE, Resumable, checked, requirements_of
+from binomia.fitting.spacing import Steps, median_gap
 from binomia.fitting.unknowns import Floats, Unknowns
+from binomia.models.graph import Node
 from binomia.models.model import Model
 from binomia.models.observations import FAMILIES
 from binomia.models.schema import within
@@ -37,45 +40,81 @@ _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for 
 def forecast(
     fit: "Fit", until: Any, runs: int, changes: Mapping[str, Any], every: float | None, seed: int, threads: int
 ) -> xr.Dataset:
-    model, observed = _changed(fit.model, changes), fit.observed
-    first = int(observed.steps[-1])
-    last, stride = _last_step(fit, one_time("until", until, observed.calendar)), _stride(fit, every)
-    chosen, values = _choose_draws(fit, runs, seed)
-    values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
-    dynamics = Resumable(model, values)
-    outputs, arguments = trajectory_outputs(dynamics), list(itertools.chain(*dynamics.arguments().values()))
-    counted = len(outputs) * max(len(model.groups), 1)
-    shape = (counted + len(arguments), -(-(last - first) // stride) + 1, runs)
-    require_memory("the runs", 20.0 * shape[0] * shape[1] * runs, advice="use fewer runs or a larger `every`")
+    future = _Future(fit, changes, runs, seed, threads)
+    model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar))
+    future.require_memory(last, _stride(fit, every))
+    stops = _reports(fit, last, every)
+    by_row = _drawn_by_row(fit, future, stops, every)
+    rows = fit.observed.rows_ahead(model, last) if by_row else stops
+    if np.array_equal(rows, stops):
+        by_row = []
 
-    if (last - first) % stride and last - first > stride and counts_moves(model):
-        warnings.warn(
-            "the forecast's last interval is shorter than the others, so its counts are smaller", stacklevel=3
-        )
-    stops, out = reporting_steps(first, last, stride), np.empty(shape)
-    ensemble = Ensemble(
-        dynamics, dynamics.program([*outputs.values(), *arguments]), stops, seed, first_step=first, start=observed.start
-    )
-    states = fit.end_states.reshape(-1, dynamics.state_size)[chosen].T
-    drawn = ensemble.fill(out, threads, values | {STATE: states})
-    times = times_of(model, stops, start=observed.start)
-    result = as_trajectories(model, out[:counted].astype(np.int64), times, values | drawn, seed)
-    for column, counts in _observe(model, out[counted:], times, seed).items():
-        result[observed_name(model, column)] = (("run", "time"), counts, {"role": "observation"})
-    return _dated(fit, result)
+    result = future.trajectories(stops, [column for column in model.observations if column not in by_row])
+    for column, counts in future.observations(rows, by_row).items():
+        result[observed_name(model, column)] = (("run", "time"), added_up(counts, rows, stops), {"role": "observation"})
+    names = [*model.compartments, *model.flows, *(observed_name(model, column) for column in model.observations)]
+    return _dated(fit, result[names])
 
 
 def scenarios(fit: "Fit", cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
     until = one_time("until", until, fit.observed.calendar)
-    span = float((_last_step(fit, until) - int(fit.observed.steps[-1])) * fit.model.dt)
-    totals = []
+    stops, totals = np.array([fit.observed.steps[-1], _last_step(fit, until)]), []
     for name, changes in checked_cases(cases).items():
         with within(f"scenario {quote(name)}"):
-            runs_ahead = forecast(fit, until, runs, changes, span, seed, threads)
+            runs_ahead = _Future(fit, changes, runs, seed, threads).trajectories(stops, [])
         moves = runs_ahead[list(fit.model.flows)].isel(time=-1, drop=True).reset_coords(drop=True)
         totals.append((moves.sum("group") if fit.model.groups else moves).astype(float))
     result = xr.concat(totals, "scenario").assign_coords(scenario=list(map(str, cases))).drop_attrs()
     return result.assign_attrs(attributes(fit.model, seed, until=until))
+
+
+class _Future:
+    """Runs from the last row on. Each follows the same path at whichever steps it is reported."""
+
+    def __init__(self, fit: "Fit", changes: Mapping[str, Any], runs: int, seed: int, threads: int) -> None:
+        self.model = model = _changed(fit.model, changes)
+        require_memory("the runs", 8.0 * runs * (fit.end_states.shape[-1] + len(fit.draws) + 2), advice="use fewer")
+        self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
+        chosen, values = _choose_draws(fit, runs, seed)
+        self._values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
+        self._dynamics = Resumable(model, self._values)
+        self._counts, self._arguments = list(trajectory_outputs(self._dynamics).values()), self._dynamics.arguments()
+        self._counted = len(self._counts) * max(len(model.groups), 1)
+        self._states = fit.end_states.reshape(-1, self._dynamics.state_size)[chosen].T
+
+    def require_memory(self, last: int, stride: int) -> None:
+        reports = (last - int(self._observed.steps[-1])) / stride + 2
+        size = 20.0 * (self._counted + sum(map(len, self._arguments.values()))) * reports * self._runs
+        require_memory("the runs", size, advice="use fewer runs or a larger `every`")
+
+    def is_divisible(self, column: str) -> bool:
+        tallies = {tally.node for tally in self._dynamics.tallies.values()}
+        return is_divisible(self.model.observations[column].family, self._arguments[column], tallies)
+
+    def trajectories(self, stops: Steps, columns: list[str]) -> xr.Dataset:
+        """The compartments and flows at the `stops`, with these observations."""
+        out, drawn, counts = self._run(stops, self._counts, self._counted, columns)
+        times = times_of(self.model, stops, start=self._observed.start)
+        result = as_trajectories(self.model, out.astype(np.int64), times, self._values | drawn, self._seed)
+        for column, each in counts.items():
+            result[observed_name(self.model, column)] = (("run", "time"), each, {"role": "observation"})
+        return result
+
+    def observations(self, stops: Steps, columns: list[str]) -> dict[str, NDArray[np.int64]]:
+        return self._run(stops, [], 0, columns)[2] if columns else {}
+
+    def _run(
+        self, stops: Steps, outputs: list[Node], size: int, columns: list[str]
+    ) -> tuple[Floats, dict[str, Floats], dict[str, NDArray[np.int64]]]:
+        """The outputs, which fill `size` rows; the parameters that were drawn; and the observations."""
+        arguments, start = [node for column in columns for node in self._arguments[column]], self._observed.start
+        shape = (size + len(arguments), len(stops), self._runs)
+        require_memory("the runs", 20.0 * math.prod(shape), advice="use fewer runs")
+        program, out = self._dynamics.program([*outputs, *arguments]), np.empty(shape)
+        ensemble = Ensemble(self._dynamics, program, stops, self._seed, first_step=int(stops[0]), start=start)
+        drawn = ensemble.fill(out, self._threads, self._values | {STATE: self._states})
+        times = times_of(self.model, stops, start=start)
+        return out[:size], drawn, _observe(self.model, columns, out[size:], times, self._seed)
 
 
 def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> xr.Dataset:
@@ -102,14 +141,17 @@ def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> 
     else:
         ensemble.fill(out, threads, values | {STATE: state})
     times = times_of(model, observed.steps, start=observed.start)
-    variables = {column: (("run", "time"), counts) for column, counts in _observe(model, out, times, seed).items()}
+    counts = _observe(model, model.observations, out, times, seed)
+    variables = {column: (("run", "time"), each) for column, each in counts.items()}
     return _dated(fit, xr.Dataset(variables, {"run": range(runs), "time": times}, attributes(model, seed)))
 
 
 def usual_horizon(fit: "Fit") -> float:
     """A time that is a third as far beyond the last row as that is from the start."""
     last, stride = int(fit.observed.steps[-1]), _stride(fit, None)
-    return float(times_of(fit.model, np.array(last + max(last // (3 * stride), 2) * stride), start=fit.observed.start))
+    reports = max(last // (3 * stride), 2)
+    step = _reports(fit, last + 2 * reports * stride, None)[reports]
+    return float(times_of(fit.model, np.array(step), start=fit.observed.start))
 
 
 def observed_name(model: Model, column: str) -> str:
@@ -150,10 +192,37 @@ def _last_step(fit: "Fit", until: float) -> int:
 
 
 def _stride(fit: "Fit", every: float | None) -> int:
-    """Counts of a flow are comparable only over equal intervals, so by default they keep the data's."""
-    return (
-        fit.observed.usual_gap if every is None and counts_moves(fit.model) else steps_between_reports(fit.model, every)
-    )
+    """About how many steps apart the reports are."""
+    if every is None and flow_columns(fit.model):
+        return fit.observed.spacing.length if not fit.observed.spacing.day else median_gap(fit.observed.steps)
+    return steps_between_reports(fit.model, every)
+
+
+def _reports(fit: "Fit", last: int, every: float | None) -> Steps:
+    """Counts of a flow are comparable only over like intervals, so by default they keep the data's."""
+    if every is None and flow_columns(fit.model):
+        return np.union1d(fit.observed.rows_ahead(fit.model, last), [last])
+    return reporting_steps(int(fit.observed.steps[-1]), last, _stride(fit, every))
+
+
+def _drawn_by_row(fit: "Fit", future: _Future, stops: Steps, every: float | None) -> list[str]:
+    """The observations to draw at the data's interval: those of flows, but for any that can be cut to fit `every`."""
+    model, columns = fit.model, flow_columns(fit.model)
+    if every is None or not columns:
+        return columns
+    stride, last = _stride(fit, every), int(stops[-1])
+    require_memory("the rows", 40.0 * (last - int(stops[0])) / _stride(fit, None), advice="use an earlier `until`")
+    rows = fit.observed.rows_ahead(model, last)
+    if np.isin(stops[(stops - stops[0]) % stride == 0], rows).all():
+        return columns
+    columns = [column for column in columns if not future.is_divisible(column)]
+    if columns and not np.isin(rows, stops).all():
+        interval = fit.observed.spacing.in_words(model, fit.observed.calendar)
+        raise InputError(
+            f"every = {every:g} would cut across rows, but the fit describes {quote(columns[0])} only over {interval}; "
+            "leave every out, or make it a multiple or a divisor of that"
+        )
+    return columns
 
 
 def _choose_draws(fit: "Fit", runs: int, seed: int) -> tuple[NDArray[np.intp], dict[str, Floats]]:
@@ -163,12 +232,15 @@ def _choose_draws(fit: "Fit", runs: int, seed: int) -> tuple[NDArray[np.intp], d
     return chosen, {name: fit.draws[name].to_numpy().ravel()[chosen] for name in Unknowns(fit.model).names}
 
 
-def _observe(model: Model, arguments: Floats, times: Any, seed: int) -> dict[str, NDArray[np.int64]]:
+def _observe(
+    model: Model, columns: Iterable[str], arguments: Floats, times: Any, seed: int
+) -> dict[str, NDArray[np.int64]]:
     """Each observation by (run, time), from arguments[argument, time, run]. Earlier runs never depend on later ones."""
     rows, counts = iter(arguments), {}
-    for column, observation in model.observations.items():
+    for column in columns:
+        family = FAMILIES[model.observations[column].family]
         values = [np.ascontiguousarray(checked(next(rows), each, times).T) for each in requirements_of(model, column)]
-        counts[column] = FAMILIES[observation.family].sample(np.random.default_rng([seed, name_code(column)]), *values)
+        counts[column] = family.sample(np.random.default_rng([seed, name_code(column)]), *values)
     return counts
 
 

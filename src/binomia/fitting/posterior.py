@@ -1,6 +1,7 @@
 """Fitting a model to counts."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import xarray as xr
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.fitting.advice import notes_on, problems_of
 from binomia.fitting.chains import CHAINS, sample
-from binomia.fitting.observed import Observed, read_observed
+from binomia.fitting.observed import read_observed
 from binomia.fitting.result import Fit
 from binomia.fitting.target import Target
 from binomia.fitting.tempering import warm_up
@@ -25,6 +26,8 @@ def fit(
     *,
     time: str | None = None,
     start: Any = None,
+    gaps: str | None = None,
+    cumulative: bool | str | Iterable[str] | None = None,
     ess: float = 400,
     budget: float | None = None,
     rng: Seed = None,
@@ -33,14 +36,15 @@ def fit(
 ) -> Fit:
     """The posterior of the parameters and initial counts that have priors, given the data.
 
-    `data`, `time`, `start` and `reading` are as for `log_likelihood`. Sampling stops once every quantity has `ess`
-    effective draws and an r_hat under 1.01, or after about `budget` evaluations of the likelihood: by default, as many
-    as take one core about ten minutes. A fit that stops short warns, and has `converged` false.
+    `data`, `time`, `start`, `gaps`, `cumulative` and `reading` are as for `log_likelihood`. Sampling stops once every
+    quantity has `ess` effective draws and an r_hat under 1.01, or after about `budget` evaluations of the likelihood:
+    by default, as many as take one core about ten minutes. A fit that stops short warns, and has `converged` false.
     """
     model, seed, threads = as_model(model), seed_from(rng), thread_count(threads)
     ess = whole_number("ess", ess, low=100, high=100_000)
     budget = None if budget is None else whole_number("budget", budget, low=1)
-    observed, unknowns = read_observed(model, data, time, start, **reading), Unknowns(model)
+    observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
+    unknowns = Unknowns(model)
     target = Target(unknowns, observed, seed, threads, budget)
     with Progress("Fitting", 1) as progress:
         sampled = sample(target, warm_up(target, progress), ess, progress)
@@ -54,7 +58,7 @@ def fit(
         coordinates["group"] = list(model.groups)
     result = Fit(
         model=model,
-        observed=Observed(observed.steps, observed.counts, observed.start, observed.calendar),  # without the table
+        observed=observed.without_table(),
         draws=xr.Dataset({name: (("chain", "draw", "group")[: x.ndim], x) for name, x in values.items()}, coordinates),
         end_states=np.ascontiguousarray(sampled.trace.end_states.swapaxes(0, 1)),
         seed=seed,

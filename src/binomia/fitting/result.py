@@ -54,9 +54,19 @@ class Fit:
 
     @property
     def data(self) -> pd.DataFrame:
-        """The counts, indexed by the model's time."""
+        """The counts as they were fitted, indexed by the model's time: new counts, with blank rows in gaps."""
         times = pd.Index(times_of(self.model, self.observed.steps, start=self.observed.start), name="time")
         return pd.DataFrame(self.observed.counts, times, list(self.model.observations), copy=True)
+
+    @property
+    def gaps(self) -> str | None:
+        """The option `gaps`, as it was given."""
+        return self.observed.gaps
+
+    @property
+    def cumulative(self) -> tuple[str, ...] | None:
+        """The columns that the option `cumulative` marked as running totals, or None if it wasn't given."""
+        return self.observed.cumulative
 
     def summary(self, *, mass: float = 0.95) -> pd.DataFrame:
         """A row for each fitted name and each definition made of them: mean sd low median high ess r_hat.
@@ -98,7 +108,8 @@ class Fit:
         """Carry on from the last row to `until`, a time or a date. Each run takes one draw's parameters and state.
 
         `changes` to parameters apply from the last row on. The result is as from `simulate`, with a variable for each
-        observation too; one that shares a name with a part of the model is called observed_<name>.
+        observation too; one that shares a name with a part of the model is called observed_<name>. Observations of
+        flows are drawn for rows as far apart as the data's, and then added up; they are NaN where a row is unfinished.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
         result = forecasting.forecast(self, until, runs, {} if changes is None else changes, every, seed, threads)
@@ -142,11 +153,14 @@ class Fit:
 
     def heading(self) -> str:
         """What was fitted, and how, in two lines."""
-        rows, calendar = len(self.observed.steps), self.observed.calendar
+        rows, calendar, spacing = len(self.observed.steps), self.observed.calendar, self.observed.spacing
+        even = spacing.rows_between(self.model, calendar, *self.observed.steps[[0, -1]].tolist())
+        usually = "" if np.array_equal(even, self.observed.steps) else "mostly " if spacing.regular else "about "
+        apart = f"s, {usually}{spacing.in_words(self.model, calendar)} apart," if rows > 1 else ""
         method = "exact likelihood" if self.particles == 1 else f"{self.particles:,} particles"
         return (
             f"Fit of {self.model.description or 'a model'}: {'converged' if self.converged else 'NOT CONVERGED'}\n"
-            f"{rows:,} row{'s' * (rows > 1)} from a start at {calendar or f'{self.observed.start:g}'}; "
+            f"{rows:,} row{apart} from a start at {calendar or f'{self.observed.start:g}'}; "
             f"{self.draws.sizes['chain']} chains of {self.draws.sizes['draw']:,} draws; {method}; seed {self.seed}"
         )
 

@@ -1,11 +1,15 @@
 """A fit as one netCDF file. Every later release must still read each format that was ever written.
 
-Format 1 has the draws as variables by (chain, draw[, group]). All else has a name that no model can use, or is an
+The file has the draws as variables by (chain, draw[, group]). All else has a name that no model can use, or is an
 attribute. The model is JSON, and the seed is text because it may not fit in 64 bits.
+
+Format 2 adds the attribute `rows`, which is JSON: their spacing, their calendar, and the options that settled what they
+count. Format 1 is read by working those out as its writer did.
 """
 
 import json
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +17,10 @@ import numpy as np
 import xarray as xr
 
 from binomia.errors import InputError, quote
-from binomia.fitting.clocks import Calendar
+from binomia.fitting.clocks import Calendar, MonthlyCalendar, PaddedCalendar, usual_interval
 from binomia.fitting.observed import Observed
 from binomia.fitting.resuming import Resumable
+from binomia.fitting.spacing import Spacing, median_gap
 from binomia.fitting.unknowns import Unknowns
 from binomia.models.model import Model
 from binomia.tables.atomic import check_writable
@@ -25,7 +30,8 @@ from binomia.tables.writing import write_table
 if TYPE_CHECKING:
     from binomia.fitting.result import Fit
 
-FORMAT = 1
+FORMAT = 2
+_CALENDARS = {"equal days": Calendar, "equal months": MonthlyCalendar, "months of 31 days": PaddedCalendar}
 
 
 def save(fit: "Fit", path: str | os.PathLike[str], verdict: dict[str, Any]) -> None:
@@ -43,6 +49,7 @@ def save(fit: "Fit", path: str | os.PathLike[str], verdict: dict[str, Any]) -> N
         "model": json.dumps(fit.model.to_dict()),
         "start": observed.start,
         "start_date": str(observed.calendar or ""),
+        "rows": json.dumps(_rows(observed)),
         "seed": str(fit.seed),
         "particles": fit.particles,
         "evaluations": fit.evaluations,
@@ -60,14 +67,37 @@ def load(path: str | os.PathLike[str]) -> dict[str, Any]:
         with Path(path).expanduser().open("rb") as file:
             saved = xr.load_dataset(file, engine="h5netcdf", decode_cf=False)
         version = int(saved.attrs["binomia_fit_format"])
-        fields = _fields(saved) if version == FORMAT else None
+        fields = _fields(_from_format_1(saved) if version == 1 else saved) if version <= FORMAT else None
     except PermissionError as error:
         raise InputError(f"can't read {quote(path)}: {error.strerror}") from None
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{quote(path)} is not a saved fit, or is damaged") from error
     if fields is None:
         raise InputError(f"{quote(path)} is a fit in format {version}, from a newer binomia; upgrade to read it")
     return fields
+
+
+def _rows(observed: Observed) -> dict[str, Any]:
+    calendar = observed.calendar
+    return {
+        "spacing": asdict(observed.spacing),
+        "calendar": next((name for name, kind in _CALENDARS.items() if type(calendar) is kind), None),
+        "calendar_options": {"day": calendar.day} if isinstance(calendar, MonthlyCalendar) else {},
+        "gaps": observed.gaps,
+        "cumulative": observed.cumulative,
+    }
+
+
+def _from_format_1(saved: xr.Dataset) -> xr.Dataset:
+    """The same fit in format 2. It was stepped by the euler scheme, and its rows were new counts that carried gaps."""
+    model, steps = json.loads(saved.attrs["model"]), saved["fit.steps"].to_numpy()
+    calendar = None
+    if len(saved.attrs["start_date"]):
+        calendar = "months of 31 days" if Period.parse(model["time_unit"]).months else "equal days"
+    spacing = {"length": median_gap(steps), "regular": usual_interval(steps) is not None}
+    rows: dict[str, Any] = {"spacing": spacing, "calendar": calendar, "calendar_options": {}}
+    rows |= {"gaps": "carried", "cumulative": []}
+    return saved.assign_attrs(model=json.dumps(model | {"scheme": "euler"}), rows=json.dumps(rows))
 
 
 def _fields(saved: xr.Dataset) -> dict[str, Any]:
@@ -82,11 +112,14 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         or not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and (end_states > -1e-6).all())
     ):
         raise ValueError("the parts don't agree")
-    date = attributes["start_date"]
-    calendar = Calendar(np.datetime64(date, "s"), Period.parse(model.time_unit)) if len(date) else None
+    rows, calendar = json.loads(attributes["rows"]), None
+    if rows["calendar"]:
+        origin, unit = np.datetime64(attributes["start_date"], "s"), Period.parse(model.time_unit)
+        calendar = _CALENDARS[rows["calendar"]](origin, unit, **rows["calendar_options"])
+    spacing, totals = Spacing(**rows["spacing"]), None if rows["cumulative"] is None else tuple(rows["cumulative"])
     return {
         "model": model,
-        "observed": Observed(steps, counts, float(attributes["start"]), calendar),
+        "observed": Observed(steps, counts, float(attributes["start"]), calendar, spacing, rows["gaps"], totals),
         "draws": saved[[name for name in saved.data_vars if "." not in str(name)]].drop_attrs().drop_encoding(),
         "end_states": end_states,
         **{name: int(attributes[name]) for name in ("seed", "particles", "evaluations")},

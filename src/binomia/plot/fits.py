@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from binomia.errors import InputError, quote
+from binomia.fitting.coverage import flow_columns
 from binomia.fitting.forecasting import observed_name, usual_horizon
-from binomia.fitting.observed import counts_moves
 from binomia.fitting.result import Fit
 from binomia.fitting.unknowns import Unknowns
 from binomia.models.laws import Law
@@ -51,9 +51,9 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
             if until is None
             else _runs(fit.forecast, fit, until=until)
         )
-    if future is not None and counts_moves(fit.model):
+    if future is not None and flow_columns(fit.model):
         gaps = np.diff(future["time"])
-        if gaps[-1] < 0.999 * gaps[0]:  # a shorter last interval would look like a fall in cases
+        if gaps[-1] < 0.9 * gaps[0]:  # an interval cut short, unlike February, would look like a fall in cases
             future = future.isel(time=slice(-1))
     axes = _new_panels(len(columns), len(quantities)) if ax is None else [styled(each) for each in np.ravel(ax)]
     for panel, column in zip(axes, columns, strict=False):
@@ -113,10 +113,10 @@ def _draw_counts(
     draw_bands(ax, x, quantiles, color=BLUE)
     top = np.nanmax([counts, quantiles[-1]], initial=1)
     if future is not None:
-        runs = future[observed_name(fit.model, column)].to_numpy()
+        runs = future[observed_name(fit.model, column)].dropna("time")
         # The forecast's first time is the last row's, where its flows count nothing yet.
-        quantiles = np.column_stack([quantiles[:, -1], np.quantile(runs[:, 1:], LEVELS, axis=0)])
-        draw_bands(ax, positions(future["time"]), quantiles, color=ORANGE)
+        quantiles = np.column_stack([quantiles[:, -1], np.quantile(runs.to_numpy()[:, 1:], LEVELS, axis=0)])
+        draw_bands(ax, positions(runs["time"]), quantiles, color=ORANGE)
         top = np.nanmax(quantiles, initial=top)
     ax.plot(x, counts, "o", color=INK, markersize=np.clip(150 / len(x), 1.5, 4.5), clip_on=False)
     ax.set(ylabel=name_label(column), ylim=(0, 1.05 * min(np.nanmax(high, initial=top), 1.5 * top)))

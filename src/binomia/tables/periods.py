@@ -17,7 +17,20 @@ _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MONDAY = np.datetime64("1970-01-05", "s")
 _SERIAL_DATES = 25_000, 60_000  # from 1968 to 2064
-_UNIT_IN_NAME = re.compile(r"(hour|day|week|month|quarter|year)", re.I)
+_DAYS_IN_A_MONTH = 365.25 / 12
+# Each unit in a column's name: what gives it away anywhere, and what does so only as a word.
+_SPELLINGS = {
+    "hour": ("hour", "hrs?"),
+    "day": ("day", "doy|d[ií]as?|jours?|tage?|giorn[oi]"),
+    "fortnight": ("fortnight|biweek", "biwk"),
+    "week": ("week(?!day)|semana|semaine|settiman|woche", "(?:epi|iso|mmwr|cal|y|yr)?wks?(?:n[or]|num)?|woy|ew|kw"),
+    "month": ("month|monat", "mn?ths?|mos?|mon|mes|mois"),
+    "quarter": ("quarter", "qtrs?"),
+    "year": ("year|jahr", "yrs?|año|ann[ée]e"),
+}
+_UNIT_IN_NAME = re.compile(
+    "|".join(rf"(?P<{unit}>{part}|\b(?:{word})\b)" for unit, (part, word) in _SPELLINGS.items()), re.I
+)
 _SPAN = re.compile(r"([0-9.eE+-]*?) ?(hour|day|week|month|quarter|year)s?")
 
 
@@ -38,6 +51,10 @@ class Period:
     @property
     def is_whole_days(self) -> bool:
         return float(self.days).is_integer()
+
+    @property
+    def mean_days(self) -> float:
+        return self.days or self.months * _DAYS_IN_A_MONTH
 
     def index(self, times: Times) -> NDArray[np.int64]:
         """The number of the period that holds each time."""
@@ -65,7 +82,13 @@ class Period:
 def duration(argument: str, value: object) -> float:
     """A number of days, from a number or from text such as "4 weeks"."""
     amount, unit = _span(argument, value)
-    return amount * (_DAYS.get(unit) or _MONTHS[unit] * 365.25 / 12)
+    return amount * (_DAYS.get(unit) or _MONTHS[unit] * _DAYS_IN_A_MONTH)
+
+
+def units_in(column: str) -> list[str]:
+    """The units of time that a column's name mentions, in order: "week" for epiweek or wk_no."""
+    words = re.sub(r"[_\d]|(?<=[a-z])(?=[A-Z])", " ", re.sub("(?i)(?<=bi)[_ -]?w", "w", column))
+    return [str(found.lastgroup) for found in _UNIT_IN_NAME.finditer(words)]
 
 
 def in_own_unit(argument: str, value: Any, column: str, times: Times, *, assumed: str | None = None) -> Any:
@@ -76,8 +99,8 @@ def in_own_unit(argument: str, value: Any, column: str, times: Times, *, assumed
     if value is None or times.dtype.kind == "M" or not _SPAN.fullmatch(str(value).strip().lower()):
         return value
     amount, unit = _span(argument, value)
-    own = _UNIT_IN_NAME.search(column)
-    mine = own[1].lower() if own else assumed or ("day" if unit == "day" else "")
+    own = units_in(column)
+    mine = own[0] if own else assumed or ("day" if unit == "day" else "")
     if times.size and np.all((times > _SERIAL_DATES[0]) & (times < _SERIAL_DATES[1])):
         if unit == "day":
             return amount
