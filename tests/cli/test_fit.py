@@ -31,6 +31,20 @@ def test_fit_then_forecast(cli, counts, tmp_path):
     assert cli("forecast", saved, "--until", 9, "--out", saved)[0] == 2
 
 
+@pytest.mark.filterwarnings("ignore:The data say little")
+def test_set_fixes_a_value_or_replaces_a_prior(cli, counts, tmp_path):
+    settings = ["--set", "gamma=0.2", "--set", "rho=uniform(0.6, 0.7)"]
+    assert cli("fit", MODEL, counts, *settings, "--seed", 1, "--out", tmp_path / "fit.nc")[0] == 0
+    fit = bn.Fit.load(tmp_path / "fit.nc")
+    assert list(fit.draws) == ["beta", "rho", "R0"]
+    assert fit.draws["R0"].values == pytest.approx(fit.draws["beta"].values / 0.2)
+    assert 0.6 <= fit.draws["rho"].min() < fit.draws["rho"].max() <= 0.7
+
+    future = fit.forecast(until=5, changes={"gamma": 0, "beta": "uniform(20, 21)"}, rng=1)
+    assert not future["recovery"].any()
+    assert 20 <= future["beta"].min() < future["beta"].max() <= 21
+
+
 def test_no_convergence_is_status_3(cli, counts, tmp_path):
     status, out, err = cli("fit", MODEL, counts, "--budget", 100, "--seed", 1, "--out", tmp_path / "fit.nc")
     assert (status, err.count("NOT CONVERGED"), out.count("not converged")) == (3, 1, 4)
@@ -41,7 +55,7 @@ def test_no_convergence_is_status_3(cli, counts, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--set", "beta=2"], "which is fitted"),
+        (["--cumulative", "--cumulative-column", "in_bed"], "leave out --cumulative"),
         (["--set", "I=0"], "row 2 (date = 1978-01-22, in_bed = 3): no run"),
         (["--time", "day"], "unknown column 'day'"),
         (["--out", "missing/fit.nc"], "can't write"),

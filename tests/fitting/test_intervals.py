@@ -149,6 +149,12 @@ def test_the_first_row_after_a_far_start_counts_one_interval_unless_it_stands_ou
     assert found([30, 31, 32], [300, 9, 10], gaps="unobserved") == exact([300, 9, 10], 10)
 
 
+def test_the_blank_rows_of_gaps_are_not_counted_and_do_not_stretch_the_plot():
+    fit = bn.fit(steady(), {"date": WEEKDAYS, "sick": [10] * 20}, start="2023-11-01", gaps="unobserved", rng=1)
+    assert "20 rows, mostly 1 day apart" in fit.heading()
+    assert bn.plot.fit(fit)[0].get_ylim()[1] < 20
+
+
 def test_running_totals_are_asked_about():
     flows = {"infection": {"from": "S", "to": "I", "rate": "r * I / 5000"}, "recovery": {"from": "I", "rate": 0.2}}
     keys = {"compartments": {"S": 4980, "I": 20}, "flows": flows, "priors": {"r": "loguniform(0.1, 2)"}}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from binomia.cli.files import DateOrder, Decimal, Sheet, Totals, warnings_as_notices
-from binomia.cli.model_options import ModelName, Set, load_model, parse_changes
+from binomia.cli.model_options import ModelName, Set, load_model
 from binomia.cli.options import Mass, Out, Plot, Seed, Threads, refuse_overwriting
 from binomia.cli.output import drawing, notice, show
-from binomia.errors import InputError, quote
+from binomia.errors import InputError
 
 if TYPE_CHECKING:
     from binomia.fitting.result import Fit
@@ -66,9 +66,6 @@ def fit(
 
     refuse_overwriting(out, file, model)
     loaded = load_model(model, settings)
-    for name in parse_changes(settings):
-        if name in loaded.priors:
-            raise InputError(f"--set can't change {quote(name)}, which is fitted; edit or remove its prior")
     if cumulative_columns and cumulative is not None:
         raise InputError("--cumulative-column names the totals, so leave out --cumulative and --no-cumulative")
     reading: dict[str, Any] = {"date_order": date_order, "decimal": decimal, "sheet": sheet, "totals": totals}

@@ -153,9 +153,10 @@ class Fit:
 
     def heading(self) -> str:
         """What was fitted, and how, in two lines."""
-        rows, calendar, spacing = len(self.observed.steps), self.observed.calendar, self.observed.spacing
-        even = spacing.rows_between(self.model, calendar, *self.observed.steps[[0, -1]].tolist())
-        usually = "" if np.array_equal(even, self.observed.steps) else "mostly " if spacing.regular else "about "
+        steps = self.observed.steps[(self.observed.counts >= 0).any(axis=1)]
+        rows, calendar, spacing = len(steps), self.observed.calendar, self.observed.spacing
+        even = spacing.rows_between(self.model, calendar, int(steps[0]), int(steps[-1]))
+        usually = "" if np.array_equal(even, steps) else "mostly " if spacing.regular else "about "
         apart = f"s, {usually}{spacing.in_words(self.model, calendar)} apart," if rows > 1 else ""
         method = "exact likelihood" if self.particles == 1 else f"{self.particles:,} particles"
         return (

@@ -105,9 +105,12 @@ def _draw_counts(
         return calendar.dates(times.to_numpy()) if calendar else times.to_numpy()
 
     def quantiles_of(runs: xr.Dataset | None) -> NDArray[np.float64]:
-        return np.quantile(runs[column], LEVELS, axis=0) if runs else np.full((len(LEVELS), len(x)), np.nan)
+        return np.quantile(runs[column][:, first:], LEVELS, axis=0) if runs else np.full((len(LEVELS), len(x)), np.nan)
 
-    x, counts = positions(fit.data.index), fit.data[column].to_numpy()
+    data = fit.data[column]
+    # A blank first row of a flow takes up all the moves before the reports began, which would dwarf the rest.
+    first = int(column in flow_columns(fit.model) and len(data) > 1 and np.isnan(data.iloc[0]))
+    x, counts = positions(data.index[first:]), data.to_numpy()[first:]
     (low, *_, high), quantiles = quantiles_of(afresh), quantiles_of(ahead)
     ax.fill_between(x, low, high, color=GREY, alpha=0.14, linewidth=0)
     draw_bands(ax, x, quantiles, color=BLUE)
