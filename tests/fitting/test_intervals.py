@@ -188,6 +188,8 @@ def test_a_rise_that_spans_rows_or_began_before_the_start_is_left_out():
     assert found(range(1, 6), [9, 20, None, 41, 49], cumulative=True) == exact([9, 11, 8], 10)
     assert found(DAYS[:3], [500, 511, 520], cumulative=True) == exact([11, 9], 10)
     assert found([50, 51, 52], [500, 511, 520], cumulative=True) == exact([500, 11, 9], [500, 10, 10])
+    with pytest.raises(bn.InputError, match="no two running totals"):
+        found(range(1, 5), [None, 20, None, 41], cumulative=True)
 
 
 def test_some_columns_may_be_totals_and_a_fit_remembers_the_choices(tmp_path):

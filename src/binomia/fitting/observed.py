@@ -132,6 +132,8 @@ def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> 
     counts[filled] = np.column_stack(list(cells.values()))
     after_blanks = np.searchsorted(steps, blanks) + 1  # a rise in a total there is spread over the gap
     counts[np.ix_(after_blanks, np.isin(list(cells), totals))] = np.nan
+    if np.isnan(counts).all():
+        raise InputError(f"{name}: no two running totals are in neighbouring rows; drop the blank rows between them")
 
     def describe(row: int) -> str:
         return f"{'the gap before ' * (row not in filled)}{written.describe(int(np.searchsorted(filled, row)))}"
