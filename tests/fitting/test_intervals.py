@@ -134,6 +134,8 @@ def test_other_absent_rows(times, days, carried):
 def test_plain_rows_are_not_asked_about():
     assert found([7, 14, 22, 28, 35], [70] * 5) == exact(70, [70, 70, 80, 60, 70])
     assert found([2, 5, 9, 15, 20], [40] * 5) == exact(40, [20, 30, 40, 60, 50])
+    assert found([7, 14, 17], [40] * 3) == exact(40, [70, 70, 30])
+    assert found([3, 5, 7, 10, 12, 14], [20] * 6) == exact(20, [30, 20, 20] * 2)
     assert found([1, 2, 3, 5, 6], [9, 9, 9, None, 9]) == exact([9] * 4, 10)
     days = np.delete(np.arange(1, 20), [5, 6])
     assert found(days, 10 * days, steady("poisson(A)")) == exact(10 * days, 10 * days)

@@ -105,7 +105,10 @@ def calendar_for(model: Model, dates: Dates, start: object, order: str | None) -
 def usual_interval(places: NDArray[np.int64]) -> int | None:
     """The commonest gap between the sorted places, if it makes up half of the gaps or comes up three times."""
     gaps, counts = np.unique(np.diff(places), return_counts=True)
-    return int(gaps[counts.argmax()]) if len(gaps) and counts.max() >= min(counts.sum() / 2, 3) else None
+    if not len(gaps) or counts.max() < min(counts.sum() / 2, 3):
+        return None
+    tied = gaps[counts == counts.max()]
+    return int(tied[tied[-1] % tied == 0][0])  # 7 and 14 are weeks with one absent; 7 and 3, with one unfinished
 
 
 def _first_interval(places: NDArray[np.int64]) -> int:

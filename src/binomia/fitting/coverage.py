@@ -78,11 +78,12 @@ def absent_rows(
         counted = [column for column, counts in columns.items() if counts[row] >= 0]
         before = back_from(steps[row], earlier[row])[1:]
         absent = before[before > earlier[row]]
-        if not len(absent) or (row and len(before) < 2):
+        is_lead = not row and steps[0] > np.diff(steps).max()
+        if not len(absent) or (not is_lead and len(before) < 2):
             continue
-        if gaps == "unobserved" or (not row and counted and not any(_has_backlog(columns[each]) for each in counted)):
-            blanks.append(absent if row else absent[:1])
-        elif counted and (not row or before[-1] == earlier[row]):
+        if gaps == "unobserved" or (is_lead and counted and not any(_has_backlog(columns[each]) for each in counted)):
+            blanks.append(absent[:1] if is_lead else absent)
+        elif counted and (is_lead or before[-1] == earlier[row]):
             doubts.append((row, counted[0]))
     return np.concatenate(blanks), doubts
 
