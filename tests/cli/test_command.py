@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import typer
+import xarray as xr
 
 import binomia as bn
 from binomia.cli.app import app
@@ -179,3 +180,10 @@ def test_a_result_that_its_format_refuses_survives_as_csv(cli):
     Path("data.csv").write_text("yes/no,won\nyes,1\nno,0\n")
     status, _, err = cli("rate", "data.csv", "--successes", "won", "--by", "yes/no", "--out", "rates.nc")
     assert (status, set(pd.read_csv(kept(err))["yes/no"])) == (2, {"yes", "no"})
+
+
+def test_runs_too_large_to_lay_out_in_rows_survive_as_netcdf(cli, monkeypatch):
+    monkeypatch.setattr(writing, "as_frame", raising(MemoryError()))
+    status, _, err = cli(*SIMULATE, "--out", "runs.csv")
+    assert (status, files(), list(kept(err).parent.iterdir())) == (1, {}, [kept(err)])
+    assert xr.load_dataset(kept(err)).equals(bn.simulate("sir", runs=3, until=5, rng=1))

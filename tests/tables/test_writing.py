@@ -131,3 +131,15 @@ def test_netcdf_attaches_each_dimension_once_since_detaching_takes_quadratic_tim
     read = xr.load_dataset(path)
     assert read.identical(dataset)
     assert (list(read), list(read.sizes)) == (list(dataset), list(dataset.sizes))
+
+
+def test_netcdf_without_the_memory_for_it_is_an_error_and_no_crash(tmp_path):
+    script = (
+        "import resource, h5netcdf, numpy, psutil, xarray; from binomia.tables.writing import write_table;"
+        "runs = xarray.Dataset({name: ('run', numpy.zeros(10**7)) for name in 'SEIRD'});"
+        "resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 3 * 10**8,) * 2);"
+        "write_table(runs, 'runs.nc')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "MemoryError" in done.stderr.splitlines()[-1]

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import gc
 import io
 import math
 import os
 import shutil
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -85,6 +87,7 @@ def all_or_none(out: Path | None, plot: Path | None) -> Iterator[None]:
             atomic.write_together({path: writers[path] for path in paths if path in writers})
         except Exception as error:
             if out in writers:
+                traceback.clear_frames(error.__traceback__)  # which frees the memory of the failed attempt
                 error.add_note(_rescue(out, writers[out]))
             raise
     if out in writers and sys.stdout.isatty():
@@ -110,13 +113,24 @@ def _keep_elsewhere(out: Path, writer: atomic.Writer) -> Path | None:
         with contextlib.suppress(OSError, MemoryError, InputError), contextlib.ExitStack() as failing:
             folder = tempfile.mkdtemp(prefix="binomia-kept-", dir=parent)
             failing.callback(shutil.rmtree, folder)
-            try:
-                writer(path := Path(folder, out.stem + out.suffix.lower()))
-            except InputError:  # the format can't hold this result
-                writer(path := path.with_suffix(".csv"))
+            path = _write_in_some_format(Path(folder, out.stem + out.suffix.lower()), writer)
             failing.pop_all()
             return path
     return None
+
+
+def _write_in_some_format(path: Path, writer: atomic.Writer) -> Path:
+    try:
+        writer(path)
+        return path
+    except InputError:  # the format can't hold this result
+        other = path.with_suffix(".csv")
+    except MemoryError:  # netCDF needs no row for each value
+        other = path.with_suffix(".nc")
+    path.unlink(missing_ok=True)
+    gc.collect()
+    writer(other)
+    return other
 
 
 def _print_csv(frame: pd.DataFrame | xr.Dataset) -> None:

@@ -30,6 +30,7 @@ TABLE_SUFFIXES = (".csv", ".json", ".parquet", ".nc")
 _FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[-=+@\t\r]")  # a plain negative number is harmless
 _CELLS_WORTH_DUCKDB = 100_000  # pandas writes this many in the time that DuckDB takes to import
 _JSON_ROWS_AT_ONCE = 50_000
+_BYTES_FOR_HDF5 = 2**27  # with the libraries that xarray imports as it writes
 
 
 def protect_text(text: str) -> str:
@@ -145,6 +146,7 @@ def _copy_with_duckdb(frame: pd.DataFrame, path: Path, options: str) -> None:
 
 
 def _write_netcdf(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
+    import numpy as np
     import xarray as xr
 
     if isinstance(result, xr.Dataset):
@@ -158,7 +160,10 @@ def _write_netcdf(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
     variables = dataset.variables
     ordered = xr.Dataset({name: variables[name] for name in (*dataset.dims, *variables) if name in variables})
     ordered = ordered.set_coords(list(dataset.coords)).assign_attrs(dataset.attrs)
-    # Through memory, because HDF5 can crash the process when a write of its own fails.
+    # Through memory, because HDF5 can crash the process when a write of its own fails. So if there is no room
+    # for the growing image and a variable's copy, the MemoryError must come first.
+    sizes = [variable.nbytes for variable in variables.values()]
+    np.empty(sum(sizes) * 9 // 8 + max(sizes, default=0) + _BYTES_FOR_HDF5, np.uint8)
     ordered.to_netcdf(image := io.BytesIO(), engine="h5netcdf")
     path.write_bytes(image.getbuffer())
 
