@@ -81,7 +81,8 @@ def test_a_fit_reads_weekly_counts_over_the_days_that_they_cover():
     days = pd.date_range("2024-12-30", periods=17).repeat(range(1, 18))
     for period in ("day", "week"):
         counts = bn.incidence({"date": days}, time="date", period=period, end=days[-1])
-        assert bn.log_likelihood(model, counts, start="2024-12-29").value == bn.log_likelihood(model, counts).value == 0
+        for start in ("2024-12-29", None):
+            assert bn.log_likelihood(model, counts, start=start, cumulative=False).value == 0
 
 
 def test_undated_cases():

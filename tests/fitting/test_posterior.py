@@ -41,7 +41,7 @@ def test_parameters_and_end_state_match_the_forward_algorithm():
     model = small_sir(
         {"cases": "exactly(infection)", "ill": "binomial(I, rho)"}, priors={"a": "uniform(0, 0.3)", "b": "beta(2, 3)"}
     )
-    fit = bn.fit(model, {"t": times, "cases": cases, "ill": ill}, ess=5000, rng=1)
+    fit = bn.fit(model, {"t": times, "cases": cases, "ill": ill}, gaps="carried", ess=5000, rng=1)
     densities = [(y == INFECTIONS) * stats.binom.pmf(n, I, 0.7) for y, n in zip(cases, ill, strict=True)]
     nodes, weights = np.polynomial.legendre.leggauss(12)
     a, b = 0.15 * (nodes + 1), 0.5 * (nodes + 1)
