@@ -37,7 +37,9 @@ def scenarios(
     settings: Set = None,
     until: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="When to stop: by default, when the runs are over. A fit takes a date."),
+        typer.Option(
+            metavar="TIME", help="When to stop. By default, when the runs are over; a fit needs a time or date."
+        ),
     ] = None,
     runs: Runs = 1000,
     outcomes: Outcomes = None,
@@ -74,6 +76,8 @@ def scenarios(
         result = bn.scenarios(load_model(model, settings), {_BASE: {}} | changed, **options)
     elif settings or outcomes:
         raise InputError("--set and --outcome are for a model; with a fit, put the changes in --case")
+    elif until is None:
+        raise InputError("for a fit, give --until: the time or date up to which cases are counted")
     else:
         warnings.filterwarnings("ignore", "NOT CONVERGED")  # it is said last, where it will be seen
         result = fit.scenarios({_BASE: {}} | changed, until=until, **options)

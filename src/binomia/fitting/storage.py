@@ -117,10 +117,13 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         origin, unit = np.datetime64(attributes["start_date"], "s"), Period.parse(model.time_unit)
         calendar = _CALENDARS[rows["calendar"]](origin, unit, **rows["calendar_options"])
     spacing, totals = Spacing(**rows["spacing"]), None if rows["cumulative"] is None else tuple(rows["cumulative"])
+    draws = saved[[name for name in saved.data_vars if "." not in str(name)]].drop_encoding()
+    for part in (draws, *draws.variables.values()):  # drop_attrs() takes time as the square of the variables
+        part.attrs = {}
     return {
         "model": model,
         "observed": Observed(steps, counts, float(attributes["start"]), calendar, spacing, rows["gaps"], totals),
-        "draws": saved[[name for name in saved.data_vars if "." not in str(name)]].drop_attrs().drop_encoding(),
+        "draws": draws,
         "end_states": end_states,
         **{name: int(attributes[name]) for name in ("seed", "particles", "evaluations")},
         **{name: tuple(json.loads(attributes[name])) for name in ("problems", "notes")},
