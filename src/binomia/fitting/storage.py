@@ -118,8 +118,8 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         calendar = _CALENDARS[rows["calendar"]](origin, unit, **rows["calendar_options"])
     spacing, totals = Spacing(**rows["spacing"]), None if rows["cumulative"] is None else tuple(rows["cumulative"])
     draws = saved[[name for name in saved.data_vars if "." not in str(name)]].drop_encoding()
-    for part in (draws, *draws.variables.values()):  # drop_attrs() takes time as the square of the variables
-        part.attrs = {}
+    for variable in draws.variables.values():  # drop_attrs() takes time as the square of their number
+        variable.attrs = {}
     return {
         "model": model,
         "observed": Observed(steps, counts, float(attributes["start"]), calendar, spacing, rows["gaps"], totals),
