@@ -14,7 +14,7 @@ def main():
         os.environ["NUMBA_CACHE_DIR"] = folder  # a kernel loaded from the cache has no assembly to show
         import binomia as bn
         from binomia.engine import interpreter
-        from binomia.sampling import binomial
+        from binomia.kernels import binomial
 
         bn.simulate("sir", runs=1)
     print("| Function | Packed instructions | On 512-bit registers | Scalar |\n|---|--:|--:|--:|")

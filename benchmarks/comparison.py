@@ -15,7 +15,7 @@ from harness import Case
 from scipy import integrate, special, stats
 
 import binomia as bn
-from binomia.inference.pooling import pooled_rates
+from binomia.rate_analysis.pooling import pooled_rates
 from binomia.tables.writing import write_table
 
 DRAWS = 100_000

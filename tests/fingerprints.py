@@ -13,7 +13,7 @@ SIR = bn.Model.load("sir")
 MODELS = {"inversion": SIR, "rejection": SIR.replace(S=10**6, a=1.5e-6), "groups": bn.Model.load("age-seir")}
 REPORT = """
 import json, fingerprints
-from binomia.sampling.simd import WIDTH
+from binomia.kernels.simd import WIDTH
 print(json.dumps([WIDTH, fingerprints.fingerprints()]))
 """
 

@@ -5,8 +5,8 @@ import numpy as np
 import binomia as bn
 from binomia.engine.assembler import assemble
 from binomia.engine.dynamics import Chance
+from binomia.kernels.streams import key_from
 from binomia.models import graph
-from binomia.sampling.streams import key_from
 
 ANY_MODEL = bn.Model(compartments={"S": 1})
 

@@ -17,7 +17,7 @@ ARM = {
 }
 OTHER_KERNELS = """
 import binomia as bn
-from binomia.fitting.resampling import resamples_rightly, resampling
+from binomia.filtering.resampling import resamples_rightly, resampling
 assert resamples_rightly(resampling)
 bn.final_size("sir"), bn.final_size("sir", until=2)
 """
@@ -38,7 +38,7 @@ def test_the_same_bits_on_arm(emulated, name, features, tmp_path):
 def test_a_kernel_that_packs_lanes_wrongly_is_refused(module, tmp_path):
     script = f"""
 import json, binomia as bn, binomia.{module} as module
-from binomia.sampling import jit, simd
+from binomia.kernels import jit, simd
 
 @jit.inline
 def count_without_packing(pointer, at, x, keep):

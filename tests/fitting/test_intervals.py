@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import binomia as bn
-from binomia.fitting.observed import read_observed
+from binomia.filtering.observed import read_observed
 
 pytestmark = pytest.mark.filterwarnings("ignore:The data say little")
 

@@ -18,7 +18,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import binomia as bn
-from binomia.simulation import workers
+from binomia import workers
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ from binomia.errors import InputError, quote, unknown_name
 if TYPE_CHECKING:
     import pandas as pd
 
-    from binomia.inference.arms import Posterior
-    from binomia.inference.comparison import Comparison
+    from binomia.rate_analysis.arms import Posterior
+    from binomia.rate_analysis.comparison import Comparison
 
 _MOST_ARMS = 2000
 
@@ -166,7 +166,7 @@ def _compared(
     place: dict[str, Any], arms: Arms, control: str, prior: Posterior, is_default: bool, **options: Any
 ) -> _Stratum:
     import binomia as bn
-    from binomia.inference.verdicts import refuse_prior_verdicts
+    from binomia.rate_analysis.verdicts import refuse_prior_verdicts
 
     where = "".join(f"in {column} {quote(value)}, " for column, value in place.items())
     if control not in arms or len(arms) < 2:
@@ -201,7 +201,7 @@ def _readable(strata: list[_Stratum], control: str) -> pd.DataFrame:
     """For one comparison, a line for each figure; for more, a line for each arm."""
     import pandas as pd
 
-    from binomia.inference.comparison import format_chance
+    from binomia.rate_analysis.comparison import format_chance
 
     rows = []
     for each in strata:

@@ -92,7 +92,7 @@ def parse_prior(text: str, **options: str | None) -> "Beta | Discrete":
             raise InputError(
                 f"--prior must be a Beta's two shapes, such as 15,5, or a file that exists, not {quote(text)}"
             ) from None
-        from binomia.inference.priors import read_table
+        from binomia.rate_analysis.priors import read_table
 
         return read_table(text, of_rates=True, **options)
     from binomia.distributions.beta import Beta

@@ -88,7 +88,9 @@ def rate(
             totals=totals,
             spellings=spellings,
         )
-        from binomia.inference.batches import with_fingerprints  # only now, so that reading began before pandas loaded
+        from binomia.rate_analysis.batches import (
+            with_fingerprints,  # only now, so that reading began before pandas loaded
+        )
 
         if time is not None:
             title += ", on all counts up to the end of each period"
@@ -124,7 +126,7 @@ def rate(
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
     """Without what is only for carrying on, and with running totals headed as such, beside the period's own counts."""
-    from binomia.inference.rates import RECORD_COLUMNS
+    from binomia.rate_analysis.rates import RECORD_COLUMNS
 
     shown = table.drop(columns=list(RECORD_COLUMNS), errors="ignore")
     if "new_trials" not in table:

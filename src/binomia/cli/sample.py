@@ -37,7 +37,7 @@ def sample(
 
     import binomia as bn
     from binomia.checks import whole_number
-    from binomia.inference.priors import read_table
+    from binomia.rate_analysis.priors import read_table
 
     refuse_overwriting(out, table)
     refuse_overwriting(plot, table)

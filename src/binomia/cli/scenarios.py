@@ -59,7 +59,7 @@ def scenarios(
       binomia scenarios seir --case closure:beta=0.3 --case isolation:beta=0.4,gamma=0.3
     """
     import binomia as bn
-    from binomia.fitting.clocks import one_time
+    from binomia.tables.calendars import one_time
 
     refuse_overwriting(out, model)
     texts: dict[str, list[str]] = {}

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.distributions import grids, meshes, tracing
-from binomia.distributions.arrays import Floats, elementwise, plain, points
+from binomia.distributions.arrays import elementwise, plain, points
 from binomia.distributions.beta import Beta
 from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import ROUNDING, Discrete

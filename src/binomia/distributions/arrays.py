@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import number, thread_count
 from binomia.errors import InputError, quote
-
-Floats = NDArray[np.float64]
 
 # Long enough that threads seldom wait for the interpreter, short enough that temporaries stay in the cache.
 BLOCK = 2**16

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import PLAIN_BELOW, beta_remainder, choose_remainder, deviance, excess_successes
 
 

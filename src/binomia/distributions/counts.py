@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT, whole_number
-from binomia.distributions.arrays import Floats, common_shape, first_false, floats, indexed, require, shown
+from binomia.distributions.arrays import common_shape, first_false, floats, indexed, require, shown
 from binomia.errors import InputError
 
 MAX_PREDICTED_TRIALS = 10**7

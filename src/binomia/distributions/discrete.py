@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, whole_number
 from binomia.distributions import grids, lookup, support
-from binomia.distributions.arrays import Floats, interval_mass, plain, points, probabilities, require
+from binomia.distributions.arrays import interval_mass, plain, points, probabilities, require
 from binomia.distributions.base import Distribution, Size, generator, sample_shape
 from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.goodness import Check, check_counts

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from binomia.arrays import Floats
 from binomia.distributions import tails
-from binomia.distributions.arrays import Floats, elementwise, floats
+from binomia.distributions.arrays import elementwise, floats
 from binomia.distributions.quantiles import logit_quantile
 from binomia.errors import InputError, quote
 

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from scipy import special
 
+from binomia.arrays import Floats
 from binomia.distributions import betabinomial
-from binomia.distributions.arrays import Floats
 from binomia.distributions.evidence import GroupLikelihood
 from binomia.distributions.hyperposterior import hyperposterior
 from binomia.distributions.roots import Proposal, solve

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 from binomia.distributions.betabinomial import log_mass
 from binomia.distributions.logmass import choose_remainder
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 from binomia.distributions.support import is_numeric
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from binomia.distributions.arrays import BLOCK, Floats, elementwise, first_false, floats, for_blocks, shown
+from binomia.arrays import Floats
+from binomia.distributions.arrays import BLOCK, elementwise, first_false, floats, for_blocks, shown
 from binomia.distributions.logmass import PLAIN_BELOW, binomial_deviance, choose_remainder
 from binomia.distributions.weights import log_of, log_sum
 from binomia.errors import InputError, quote

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from binomia.distributions.arrays import Floats
+from binomia.arrays import Floats
 
 LogLikelihood = Callable[[Floats, Floats], Floats]
 

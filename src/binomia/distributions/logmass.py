@@ -11,7 +11,8 @@ import numpy as np
 import scipy  # which loads scipy.special on first use, so that sampling a table never waits for it
 from numpy.typing import ArrayLike
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 
 PLAIN_BELOW = 2500.0  # for shapes and counts that add up to less, the textbook formulas are within 1e-11, and quicker
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.distributions.arrays import Floats, for_blocks
+from binomia.arrays import Floats
+from binomia.distributions.arrays import for_blocks
 
 _BLOCK = 2**19  # a thread's task
 _PIECE = 2**17  # which it takes in pieces, reusing their scratch memory

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from binomia.distributions.arrays import Floats
+from binomia.arrays import Floats
 from binomia.distributions.weights import log_of, log_sum
 from binomia.errors import InputError
 

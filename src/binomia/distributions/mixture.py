@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from binomia.arrays import Floats
 from binomia.checks import Seed
 from binomia.distributions import betabinomial
-from binomia.distributions.arrays import Floats, elementwise, interval_mass, plain, points, probabilities
+from binomia.distributions.arrays import elementwise, interval_mass, plain, points, probabilities
 from binomia.distributions.base import Distribution, Size, generator, sample_shape
 from binomia.distributions.beta import Beta
 from binomia.distributions.counts import future_counts, successes_and_trials

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import special
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import beta_log_density, beta_remainder
 from binomia.distributions.quantiles import WIDEST_LOGIT, expit, logit_density, logit_quantile
 from binomia.distributions.roots import Proposal, bisect, solve

@@ -7,7 +7,8 @@ quantiles, each of which is checked. The rest are solved for on the logit scale,
 import numpy as np
 from scipy import special
 
-from binomia.distributions.arrays import Floats, elementwise
+from binomia.arrays import Floats
+from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import beta_remainder, deviance
 from binomia.distributions.roots import Proposal, solve
 from binomia.distributions.tails import lower_tail

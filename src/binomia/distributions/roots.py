@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.distributions.arrays import Floats
+from binomia.arrays import Floats
 
 Proposal = tuple[Floats, Floats, NDArray[np.bool_]]
 

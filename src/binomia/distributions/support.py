@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.distributions.arrays import Floats, listed, plain, points, require
+from binomia.arrays import Floats
+from binomia.distributions.arrays import listed, plain, points, require
 from binomia.errors import InputError, quote, unknown_name
 
 # A value made by arithmetic (0.5 + 3 * 0.05) still answers to its name (0.65).

@@ -7,7 +7,7 @@ of our own takes their place.
 import numpy as np
 from scipy import special
 
-from binomia.distributions.arrays import Floats
+from binomia.arrays import Floats
 from binomia.distributions.logmass import excess_successes
 
 _EXPANSION_FROM = 1e5  # from here it is within 1e-12, while SciPy 1.16 is out by 2e-16 times the smaller shape

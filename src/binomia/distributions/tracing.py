@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from binomia.arrays import Floats
 from binomia.distributions import grids
-from binomia.distributions.arrays import Floats
 from binomia.distributions.meshes import HIGHEST, LATTICE, LOWEST, LogDensity, Mesh, between, change
 from binomia.distributions.weights import log_of
 from binomia.errors import InputError

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from binomia.distributions.arrays import Floats, floats, require
+from binomia.arrays import Floats
+from binomia.distributions.arrays import floats, require
 from binomia.errors import InputError
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.engine.instructions import FIRST_FREE_ROW, INSTRUCTION, ORIGIN_ROW, STREAM_ROW, Op
 from binomia.engine.program import Program
 from binomia.engine.requirements import Requirement
@@ -111,7 +112,7 @@ class _Slice(NamedTuple):
 class _Assembler:
     def __init__(self) -> None:
         self.code: list[tuple[Any, ...]] = []
-        self.table: list[NDArray[np.float64]] = []
+        self.table: list[Floats] = []
         self.inputs: dict[str, range] = {}
         self.requirements: list[Requirement] = []
         self.rows = FIRST_FREE_ROW

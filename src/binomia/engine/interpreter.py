@@ -5,11 +5,11 @@ import math
 from typing import Any, NamedTuple
 
 from binomia.engine.instructions import QUEUE_ROW, STREAM_ROW, Op
-from binomia.sampling import elementary, simd
-from binomia.sampling.binomial import Queue, Source, draw_binomials
-from binomia.sampling.jit import inline, subroutine
-from binomia.sampling.philox import position_of, uniform_pair
-from binomia.sampling.simd import WIDTH, Floats, Mask, Pointer, Row, any_of, fma, load, offset, read, store, where
+from binomia.kernels import elementary, simd
+from binomia.kernels.binomial import Queue, Source, draw_binomials
+from binomia.kernels.jit import inline, subroutine
+from binomia.kernels.philox import position_of, uniform_pair
+from binomia.kernels.simd import WIDTH, Mask, Pointer, Row, Vector, any_of, fma, load, offset, read, store, where
 
 
 class Machine(NamedTuple):
@@ -139,13 +139,13 @@ def _apply(op: int, out: Pointer, lanes: int, x: Row, y: Row, z: Row) -> None:
 
 
 @inline
-def _truth(mask: Mask) -> Floats:
+def _truth(mask: Mask) -> Vector:
     return where(mask, 1.0, 0.0)
 
 
 # fmt: off
 @inline
-def _evaluate(op: int, x: Floats, y: Floats, z: Floats) -> Floats:
+def _evaluate(op: int, x: Vector, y: Vector, z: Vector) -> Vector:
     """The operator table, for vectors."""
     if op == Op.ADD: return x + y
     if op == Op.SUBTRACT: return x - y

@@ -9,8 +9,8 @@ from numba import boolean, float64, int64, types
 from binomia.engine.instructions import INSTRUCTION, ORIGIN_ROW, Section
 from binomia.engine.interpreter import Machine, execute, row_start
 from binomia.engine.known_answer import simulates_rightly
-from binomia.sampling.jit import kernel, subroutine
-from binomia.sampling.simd import WIDTH, Pointer, count_of, lane_numbers, load, pointer_to, poll, store, store_kept
+from binomia.kernels.jit import kernel, subroutine
+from binomia.kernels.simd import WIDTH, Pointer, count_of, lane_numbers, load, pointer_to, poll, store, store_kept
 
 _STEPS_BETWEEN_RETIREMENTS = 4
 _RETIRING_SHARE = 16  # packing the block pays once one lane in this many has finished

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from binomia.arrays import Floats, aligned_zeros
 from binomia.engine.instructions import FIRST_FREE_ROW, INSTRUCTION, ORIGIN_ROW, STREAM_ROW, Op, Section
-from binomia.sampling.memory import aligned_zeros
 
 DIGEST = "3fef72ad8eb1e6ed"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
@@ -75,7 +74,7 @@ def simulates_rightly(simulation: Callable[..., int]) -> bool:
     return bool(np.abs(errors).max() < 1e-12) and digest(out) == DIGEST
 
 
-def digest(out: NDArray[np.float64]) -> str:
+def digest(out: Floats) -> str:
     """A hash of the outputs that have the same bits on every processor."""
     portable = np.delete(out, [_output_of(op) for op in _PLATFORM], axis=0)
     return hashlib.sha256(portable.astype("<f8").tobytes()).hexdigest()[:16]
@@ -85,7 +84,7 @@ def _output_of(op: Op) -> int:
     return len(_STATE) + op - Op.COPY
 
 
-def known_runs(simulation: Callable[..., int]) -> NDArray[np.float64]:
+def known_runs(simulation: Callable[..., int]) -> Floats:
     """out[output, stop, lane], where the outputs are the carried rows and then the results."""
     lane = np.arange(_LANES)
     people, recovery = 3.0 + 3 * (lane * 37 % _LANES) ** 3, (1 + lane % 11) / 4

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import CACHE_LINE, Floats, aligned_zeros
 from binomia.engine.instructions import STREAM_ROW, Op, Section
 from binomia.engine.requirements import Requirement
-from binomia.sampling.memory import CACHE_LINE, aligned_zeros
-
-MAX_STEPS = 10**9  # within the 32 bits that the Philox counter has for them
+from binomia.workers import NEVER, Cancellation
 
 _VECTOR = 64  # a multiple of the kernel's vector width
 _LARGEST_BLOCK = 2048
@@ -23,26 +22,13 @@ _NO_SERIES = np.zeros((1, 1))
 _scratch = threading.local()
 
 
-class Cancellation:
-    """A flag that running kernels poll at every step."""
-
-    def __init__(self) -> None:
-        self.flag = np.zeros(1)
-
-    def cancel(self) -> None:
-        self.flag[0] = 1
-
-
-NEVER = Cancellation()
-
-
 @dataclass(frozen=True)
 class Program:
     """Instructions, and the rows through which they meet the caller. It holds only data, so it can be pickled."""
 
     code: NDArray[Any]
     bounds: NDArray[np.int64]
-    table: NDArray[np.float64]
+    table: Floats
     inputs: Mapping[str, range]
     outputs: NDArray[np.int64]
     finished_row: int
@@ -67,7 +53,7 @@ class Program:
         """Where each row of packed inputs is loaded."""
         return np.array([STREAM_ROW, *(row for rows in self.inputs.values() for row in rows)])
 
-    def pack(self, streams: NDArray[np.uint64], inputs: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
+    def pack(self, streams: NDArray[np.uint64], inputs: Mapping[str, ArrayLike]) -> Floats:
         """given[input row, lane]: the streams, then `inputs`, which are by name and broadcast to (groups, lanes)."""
         given = np.empty((len(self.input_rows), len(streams)))
         given[0], filled = streams.view(np.float64), 1
@@ -84,12 +70,12 @@ class Program:
     def run_packed(
         self,
         key: int,
-        given: NDArray[np.float64],
+        given: Floats,
         stops: ArrayLike,
         *,
         first_step: int = 0,
         start: float = 0.0,
-        series: NDArray[np.float64] = _NO_SERIES,
+        series: Floats = _NO_SERIES,
         out: NDArray[Any] | None = None,
         block: int | None = None,
         cancellation: Cancellation = NEVER,
@@ -122,7 +108,7 @@ class Program:
         return out
 
 
-def _memory(rows: int, block: int) -> NDArray[np.float64]:
+def _memory(rows: int, block: int) -> Floats:
     """This thread's scratch rows. Each starts on a cache line, and is one line longer to spread them over the cache."""
     pitch = -(-block // _VECTOR) * _VECTOR + CACHE_LINE
     if len(getattr(_scratch, "memory", ())) < rows * pitch:

@@ -1,1 +1,1 @@
-"""Learning a model's parameters from counts, and forecasting from them."""
+"""Sampling a posterior, judging the draws, and saving them."""

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from binomia.arrays import Floats
 from binomia.errors import quote
+from binomia.filtering.resampling import EFFECTIVE
 from binomia.fitting.chains import HARMFUL_NOISE, Sampled
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
-from binomia.fitting.resampling import EFFECTIVE
 from binomia.fitting.target import Target
-from binomia.fitting.unknowns import REACH, Floats
+from binomia.fitting.unknowns import REACH
 from binomia.models.laws import Law
 
 _MANY_PARTICLES = 10_000

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from binomia.arrays import Floats
 from binomia.fitting.diagnostics import Diagnosis, diagnose
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import MOST_PARTICLES, Points, Target
 from binomia.fitting.tempering import WARM_UP_SHARE
-from binomia.fitting.unknowns import Floats
 from binomia.progress import Progress
 
 CHAINS = 4

@@ -7,10 +7,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-Draws = NDArray[np.float64]
+from binomia.arrays import Floats
+
+Draws = Floats
 
 HIGHEST_R_HAT = 1.01
 

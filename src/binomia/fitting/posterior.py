@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from binomia.checks import Seed, seed_from, thread_count, whole_number
+from binomia.filtering.observed import read_observed
 from binomia.fitting.advice import notes_on, problems_of
 from binomia.fitting.chains import CHAINS, sample
-from binomia.fitting.observed import read_observed
 from binomia.fitting.result import Fit
 from binomia.fitting.target import Target
 from binomia.fitting.tempering import warm_up

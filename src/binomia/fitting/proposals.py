@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.fitting.unknowns import Floats
+from binomia.arrays import Floats
 
 _MOST_COMPONENTS = 8
 _MOST_POINTS = 1500

@@ -11,15 +11,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.distributions.arrays import interval_mass
-from binomia.fitting import forecasting, storage
+from binomia.filtering.observed import Observed
+from binomia.fitting import storage
 from binomia.fitting.diagnostics import diagnose
-from binomia.fitting.observed import Observed
+from binomia.forecasting import forecasts as forecasting
 from binomia.models.model import Model
-from binomia.simulation.timeline import times_of
+from binomia.models.timeline import times_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,7 +34,7 @@ class Fit:
     model: Model
     observed: Observed
     draws: xr.Dataset
-    end_states: NDArray[np.float64]
+    end_states: Floats
     seed: int
     particles: int
     evaluations: int
@@ -85,7 +86,7 @@ class Fit:
         table.attrs = self._verdict()
         return table if self.converged else table.assign(warning="not converged")
 
-    def quantities(self) -> dict[str, NDArray[np.float64]]:
+    def quantities(self) -> dict[str, Floats]:
         """The draws of each row of the summary, by (chain, draw). A definition with groups gives name[group]."""
         found = {}
         for name, draws in self.draws.items():

@@ -17,13 +17,13 @@ import numpy as np
 import xarray as xr
 
 from binomia.errors import InputError, quote
-from binomia.fitting.clocks import Calendar, MonthlyCalendar, PaddedCalendar, usual_interval
-from binomia.fitting.observed import Observed
-from binomia.fitting.resuming import Resumable
-from binomia.fitting.spacing import Spacing, median_gap
+from binomia.filtering.observed import Observed
+from binomia.filtering.resuming import Resumable
+from binomia.filtering.spacing import Spacing, median_gap
 from binomia.fitting.unknowns import Unknowns
 from binomia.models.model import Model
 from binomia.tables.atomic import check_writable
+from binomia.tables.calendars import Calendar, MonthlyCalendar, PaddedCalendar, usual_interval
 from binomia.tables.periods import Period
 from binomia.tables.writing import write_table
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.errors import InputError
-from binomia.fitting.filtering import Filter, Filtered
-from binomia.fitting.observed import Observed
-from binomia.fitting.unknowns import REACH, Floats, Unknowns
+from binomia.filtering.bootstrap import Filter, Filtered
+from binomia.filtering.observed import Observed
+from binomia.fitting.unknowns import REACH, Unknowns
 from binomia.simulation.ensemble import pieces
 
 FEWEST_PARTICLES, MOST_PARTICLES = 64, 32_768

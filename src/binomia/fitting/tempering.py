@@ -8,10 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.errors import InputError
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import Points, Target
-from binomia.fitting.unknowns import Floats
 from binomia.progress import Progress
 
 WARM_UP_SHARE = 0.3  # of the progress bar

@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from binomia.arrays import Floats
 from binomia.engine.assembler import assemble
 from binomia.engine.dynamics import Dynamics
 from binomia.errors import InputError, quote
 from binomia.models.laws import Law
 from binomia.models.model import Model
-
-Floats = NDArray[np.float64]
 
 REACH = 8.0  # the furthest normal score whose tail a float can tell from nothing
 MAX_UNKNOWNS = 100

@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import number, whole_number
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import laws, syntax
@@ -19,7 +19,7 @@ from binomia.models.scope import Scope
 from binomia.models.syntax import Expression
 
 T = TypeVar("T")
-Parameter = float | NDArray[np.float64] | laws.Law
+Parameter = float | Floats | laws.Law
 
 MAX_ENTRIES = 2_000  # in any one section
 MAX_GROUPS = 1_000

@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from binomia.distributions.discrete import Discrete
 from binomia.errors import InputError, quote
-from binomia.inference.comparison import Comparison, format_chance
 from binomia.plot import curves
 from binomia.plot.style import BLUE, GREEN, GREY, INK, legend_above, new_figure, short
+from binomia.rate_analysis.comparison import Comparison, format_chance
 
 _BINS = 120
 

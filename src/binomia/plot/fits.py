@@ -16,11 +16,12 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from binomia.arrays import Floats
 from binomia.errors import InputError, quote
-from binomia.fitting.coverage import flow_columns
-from binomia.fitting.forecasting import observed_name, usual_horizon
+from binomia.filtering.coverage import flow_columns
 from binomia.fitting.result import Fit
 from binomia.fitting.unknowns import Unknowns
+from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
 from binomia.plot.bands import LEVELS, band_key, draw_bands, name_label, time_label
 from binomia.plot.style import BLUE, GREY, INK, ORANGE, VERMILION, literal, new_figure, styled
@@ -104,7 +105,7 @@ def _draw_counts(
     def positions(times: Any) -> Any:
         return calendar.dates(times.to_numpy()) if calendar else times.to_numpy()
 
-    def quantiles_of(runs: xr.Dataset | None) -> NDArray[np.float64]:
+    def quantiles_of(runs: xr.Dataset | None) -> Floats:
         return np.quantile(runs[column][:, first:], LEVELS, axis=0) if runs else np.full((len(LEVELS), len(x)), np.nan)
 
     data = fit.data[column]
@@ -144,7 +145,7 @@ def _key(has_forecast: bool) -> list[Artist]:
     ]
 
 
-def _draw_posterior(ax: Axes, name: str, draws: NDArray[np.float64], prior: Law | None) -> None:
+def _draw_posterior(ax: Axes, name: str, draws: Floats, prior: Law | None) -> None:
     """The axis is fitted to the posterior, so a vague prior shows as a low, flat line."""
     ax.set(xlabel=literal(name), yticks=[])
     ax.spines["left"].set_visible(False)
@@ -166,7 +167,7 @@ def _draw_posterior(ax: Axes, name: str, draws: NDArray[np.float64], prior: Law 
     ax.margins(x=0)
 
 
-def _edges(draws: NDArray[np.float64], prior: Law | None) -> tuple[NDArray[np.float64], bool]:
+def _edges(draws: Floats, prior: Law | None) -> tuple[Floats, bool]:
     """The edges of the bars, and whether they are for a log scale."""
     low, high = np.quantile(draws, [0.002, 0.998])
     if low > 0 and high > 100 * low:

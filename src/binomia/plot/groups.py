@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from binomia.errors import InputError, quote, unknown_name
-from binomia.inference.rates import RESULT_COLUMNS
 from binomia.plot.style import BLUE, PALETTE, VERMILION, legend_above, short, styled
+from binomia.rate_analysis.rates import RESULT_COLUMNS
 
 _MOST_NAMED = 60
 _MOST_DRAWN = 2000

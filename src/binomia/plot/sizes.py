@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from binomia.distributions.discrete import Discrete
+from binomia.exact.sizes import major_outbreak
 from binomia.plot import curves
 from binomia.plot.style import BLUE, INK, VERMILION, legend_above, styled
-from binomia.simulation.exact.sizes import major_outbreak
 
 _MOST_BARS = 60
 _DWARFED = 5  # how many times the major hump's height the minor one may be before it is cut short

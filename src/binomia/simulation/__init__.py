@@ -1,1 +1,1 @@
-"""What a model implies: runs, sweeps, scenarios and exact laws."""
+"""What a model implies: runs, sweeps and scenarios."""

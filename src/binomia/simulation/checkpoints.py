@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import seed_from
 from binomia.errors import InputError, quote
 from binomia.models.model import Model
@@ -107,7 +107,7 @@ class Checkpoint:
                 )
         return seed
 
-    def resume(self) -> Iterator[tuple[Piece, NDArray[np.float64]]]:
+    def resume(self) -> Iterator[tuple[Piece, Floats]]:
         """The pieces saved so far. This makes the file if it isn't there."""
         if self._path is None:
             return
@@ -124,7 +124,7 @@ class Checkpoint:
             for *piece, width, doubles in self._database.execute("SELECT * FROM pieces"):
                 yield Piece(*piece), np.frombuffer(doubles, "<f8").reshape(-1, width)
 
-    def keep(self, piece: Piece, values: NDArray[np.float64]) -> None:
+    def keep(self, piece: Piece, values: Floats) -> None:
         if self._database is None:
             return
         with self._explaining():

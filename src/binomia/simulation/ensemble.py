@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.engine.assembler import assemble
 from binomia.engine.dynamics import Dynamics
-from binomia.engine.program import NEVER, Cancellation, Program
+from binomia.engine.program import Program
 from binomia.errors import InputError, quote
+from binomia.kernels.streams import key_from, name_code
 from binomia.models import graph
 from binomia.models.laws import Law
 from binomia.models.model import Model
 from binomia.progress import Progress
-from binomia.sampling.streams import key_from, name_code
-from binomia.simulation.workers import on_threads
+from binomia.workers import NEVER, Cancellation, on_threads
 
 MOST_STEPS_TO_THE_END = 100_000
 
@@ -64,7 +65,7 @@ class Ensemble:
         self._shapes = {name: model.shape_of(name) for name in self._laws}
         self._usual_steps = float(self._stops[-1] - first_step)
 
-    def draw_parameters(self, streams: NDArray[np.uint64]) -> dict[str, NDArray[np.float64]]:
+    def draw_parameters(self, streams: NDArray[np.uint64]) -> dict[str, Floats]:
         """The value, by (run[, group]), of each parameter that has a distribution."""
         drawn = {}
         for name, (law, key, program) in self._laws.items():
@@ -132,7 +133,7 @@ class Ensemble:
 
     def fill(
         self, out: NDArray[Any], threads: int, inputs: Mapping[str, NDArray[Any]] | None = None
-    ) -> dict[str, NDArray[np.float64]]:
+    ) -> dict[str, Floats]:
         """Fill out[output, stop, run] with runs 0, 1, 2..., and return the parameters that they drew.
 
         Each of `inputs` has the runs on its last axis.

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT, require_memory
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import graph
@@ -28,12 +29,12 @@ class Grid:
         self.shape = tuple(map(len, self.axes.values()))
         self.size = math.prod(self.shape)
 
-    def cells(self, numbers: ArrayLike) -> dict[str, NDArray[np.float64]]:
+    def cells(self, numbers: ArrayLike) -> dict[str, Floats]:
         """Each name's value in these cells."""
         indices = np.unravel_index(np.asarray(numbers), self.shape) if self.axes else ()
         return {name: axis[at].astype(float) for (name, axis), at in zip(self.axes.items(), indices, strict=True)}
 
-    def empty_result(self, outcomes: Sequence[str]) -> NDArray[np.float64]:
+    def empty_result(self, outcomes: Sequence[str]) -> Floats:
         """Room for result[cell]: the summary of each outcome in turn, then the share of runs still going."""
         if clash := self.axes.keys() & {*outcomes, *STATISTICS, STILL_RUNNING}:
             raise InputError(f"{quote(min(clash))} can't be varied, as the result has another column of that name")
@@ -43,7 +44,7 @@ class Grid:
         )
         return np.empty((self.size, width))
 
-    def labelled(self, result: NDArray[np.float64], outcomes: Sequence[str], attributes: dict[str, Any]) -> xr.Dataset:
+    def labelled(self, result: Floats, outcomes: Sequence[str], attributes: dict[str, Any]) -> xr.Dataset:
         by_cell, variables = result.reshape(*self.shape, -1), {}
         labels = {"statistic": list(STATISTICS), STILL_RUNNING: (tuple(self.axes), by_cell[..., -1])}
         for index, name in enumerate(outcomes):

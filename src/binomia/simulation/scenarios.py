@@ -13,10 +13,10 @@ from binomia.engine.outcomes import lower_outcomes
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models.model import ModelSource, as_model
 from binomia.models.schema import within
+from binomia.models.timeline import stops_until
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.grid import STILL_RUNNING, chosen_outcomes
 from binomia.simulation.statistics import STATISTICS, percent, summarise
-from binomia.simulation.timeline import stops_until
 
 
 def scenarios(

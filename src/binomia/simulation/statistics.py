@@ -1,7 +1,8 @@
 """The statistics that summarise an outcome over runs."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from binomia.arrays import Floats
 
 STATISTICS = ("mean", "se", "sd", "q05", "q25", "q50", "q75", "q95")
 COLUMNS = len(STATISTICS) + 1  # the last is the share of runs left out
@@ -9,7 +10,7 @@ _PERCENTS = np.array([5, 25, 50, 75, 95])
 LEVELS = _PERCENTS / 100
 
 
-def summarise(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def summarise(values: Floats) -> Floats:
     """The STATISTICS of each row of values[row, run], which is overwritten, then its share of NaN, left out.
 
     Each row is sorted first, so the order in which its runs arrived can't change even a rounding.
@@ -22,7 +23,7 @@ def summarise(values: NDArray[np.float64]) -> NDArray[np.float64]:
     places, hundredths = np.divmod(_PERCENTS * np.maximum(counts[: 1 if missing is None else rows] - 1, 0), 100)
     below, above = (np.take_along_axis(values, at, axis=1) for at in (places, places + (hundredths > 0)))
 
-    def row_sums() -> NDArray[np.float64]:
+    def row_sums() -> Floats:
         if missing is not None:
             values[missing] = 0
         return values.sum(axis=1, keepdims=True)

@@ -11,20 +11,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.outcomes import lower_outcomes
-from binomia.engine.program import NEVER, Cancellation
 from binomia.errors import InputError, quote
+from binomia.kernels.streams import first_streams
 from binomia.models.model import ModelSource, as_model
+from binomia.models.timeline import stops_until
 from binomia.progress import Progress
-from binomia.sampling.streams import first_streams
 from binomia.simulation.checkpoints import Checkpoint, Piece
 from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes, pieces
-from binomia.simulation.exact.sweeps import exact_sweep
+from binomia.simulation.exact_sweeps import exact_sweep
 from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes
 from binomia.simulation.statistics import percent, summarise
-from binomia.simulation.timeline import stops_until
-from binomia.simulation.workers import on_executor, on_threads
+from binomia.workers import NEVER, Cancellation, on_executor, on_threads
 
 _CELLS_TRIED_AT_ONCE = 2**16
 _NEGLIGIBLE = 5e-4  # an exact law nearly always leaves some chance that the epidemic goes on
@@ -109,7 +109,7 @@ class _Job:
     grid: Grid
     runs: int
 
-    def __call__(self, piece: Piece, cancellation: Cancellation = NEVER) -> NDArray[np.float64]:
+    def __call__(self, piece: Piece, cancellation: Cancellation = NEVER) -> Floats:
         cells = np.arange(piece.first_cell, piece.end_cell)
         values = self.ensemble.run(*self._lanes(cells, piece.first_run, piece.end_run), cancellation=cancellation)[:, 0]
         return _rows_of_result(values, self.runs) if piece.runs == self.runs else values
@@ -121,15 +121,13 @@ class _Job:
         spread = np.linspace(0, self.grid.size - 1, min(self.grid.size, PILOT_RUNS), dtype=np.int64)
         self.ensemble.gauge(*self._lanes(spread, 0, min(PILOT_RUNS // len(spread), self.runs)))
 
-    def _lanes(
-        self, numbers: ArrayLike, first_run: int, end_run: int
-    ) -> tuple[NDArray[np.uint64], dict[str, NDArray[np.float64]]]:
+    def _lanes(self, numbers: ArrayLike, first_run: int, end_run: int) -> tuple[NDArray[np.uint64], dict[str, Floats]]:
         cells = self.grid.cells(numbers)
         streams = np.add.outer(first_streams(cells), np.arange(first_run, end_run, dtype=np.uint64))
         return streams.ravel(), {name: values.repeat(end_run - first_run) for name, values in cells.items()}
 
 
-def _rows_of_result(values: NDArray[np.float64], runs: int) -> NDArray[np.float64]:
+def _rows_of_result(values: Floats, runs: int) -> Floats:
     *outcomes, active = values.reshape(len(values), -1, runs)
     return np.hstack([*map(summarise, outcomes), active.mean(axis=1, keepdims=True)])
 
@@ -137,13 +135,13 @@ def _rows_of_result(values: NDArray[np.float64], runs: int) -> NDArray[np.float6
 class _Collector:
     """Puts pieces together, in any order. Only the cells that are part done hold their runs."""
 
-    def __init__(self, result: NDArray[np.float64], runs: int) -> None:
+    def __init__(self, result: Floats, runs: int) -> None:
         self.result, self.lanes_done = result, 0
         self._runs = runs
         self._done = np.zeros(len(result), bool)
-        self._open: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]] = {}
+        self._open: dict[int, tuple[Floats, NDArray[np.bool_]]] = {}
 
-    def add(self, piece: Piece, values: NDArray[np.float64]) -> tuple[Piece, NDArray[np.float64]]:
+    def add(self, piece: Piece, values: Floats) -> tuple[Piece, Floats]:
         """Take in a piece, and return what is worth saving: the piece, or the cell that it completes."""
         cells, runs = slice(piece.first_cell, piece.end_cell), slice(piece.first_run, piece.end_run)
         self.lanes_done += (cells.stop - cells.start) * piece.runs

@@ -8,14 +8,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.dynamics import Dynamics
 from binomia.engine.outcomes import lower_duration
 from binomia.engine.program import Program
 from binomia.models.graph import Node
 from binomia.models.model import Model, ModelSource, as_model
+from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
-from binomia.simulation.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 
 _TO_SAVE_MEMORY = "use fewer runs or a larger `every`, or sweep, which keeps only summaries"
 
@@ -68,7 +69,7 @@ def trajectory_outputs(dynamics: Dynamics) -> dict[str, Node]:
 
 
 def as_trajectories(
-    model: Model, counts: NDArray[np.int64], times: NDArray[Any], drawn: Mapping[str, NDArray[np.float64]], seed: int
+    model: Model, counts: NDArray[np.int64], times: NDArray[Any], drawn: Mapping[str, Floats], seed: int
 ) -> xr.Dataset:
     """Label counts[output, time, run], whose outputs are the `trajectory_outputs`. Nothing is copied."""
     roles = dict.fromkeys(model.compartments, "compartment") | dict.fromkeys(model.flows, "flow")

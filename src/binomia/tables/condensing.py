@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.errors import InputError
 from binomia.tables.cells import TOTAL_FRAGMENTS, may_hold_total
@@ -49,8 +50,8 @@ class Condensed:
 
     positions: list[int]
     cells: list[NDArray[Any]]
-    merged: NDArray[np.float64]
-    sums: list[NDArray[np.float64]]
+    merged: Floats
+    sums: list[Floats]
     locate: Callable[[int], object]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binomia import checks
+from binomia.arrays import Floats
 from binomia.errors import InputError, quote
 
 Times = NDArray[Any]  # float64 or datetime64[s]
@@ -111,7 +112,7 @@ def in_own_unit(argument: str, value: Any, column: str, times: Times, *, assumed
     raise InputError(f"{argument} {quote(value)} needs dates, but {quote(column)} holds numbers; give it in their unit")
 
 
-def elapsed(times: Times) -> NDArray[np.float64]:
+def elapsed(times: Times) -> Floats:
     """The time since the first, in days for dates."""
     return (times - times[0]) / (np.timedelta64(_DAY, "s") if times.dtype.kind == "M" else 1)
 

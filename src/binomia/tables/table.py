@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote
 from binomia.tables import cells as parsers
@@ -68,7 +69,7 @@ class Table:
         if broken.any():
             raise self.error(int(broken.argmax()), column, rule)
 
-    def numbers(self, column: str, *, blanks: bool = False) -> NDArray[np.float64]:
+    def numbers(self, column: str, *, blanks: bool = False) -> Floats:
         """Finite numbers. With `blanks`, an empty cell or NA is NaN; without, it is refused."""
         values = self._floats(column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number")
         self.refuse(np.isinf(values), column, "is not a finite number")
@@ -162,7 +163,7 @@ class Table:
         known = [cell for cell in stored.iloc[:_CELLS_SAMPLED].dropna() if not parsers.is_blank(cell)]
         return 2 * sum(parsers.is_number(cell) and not isinstance(cell, bool) for cell in known) > len(known)
 
-    def _numeric_times(self, column: str, blanks: bool) -> NDArray[np.float64]:
+    def _numeric_times(self, column: str, blanks: bool) -> Floats:
         times = self.numbers(column, blanks=blanks)
         first, last = np.nanmin(times, initial=np.inf), np.nanmax(times, initial=-np.inf)
         if 190_000 < first <= last < 210_000 and first // 100 < last // 100 and not (times % 100 > 53).any():
@@ -170,7 +171,7 @@ class Table:
             self.refuse(times == first, column, rule)
         return times
 
-    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> NDArray[np.float64]:
+    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> Floats:
         stored = self.raw(column)
         if stored.dtype.kind in "iufb":
             values = stored.to_numpy(np.float64, na_value=np.nan)

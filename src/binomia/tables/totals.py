@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from binomia.arrays import Floats
 from binomia.errors import InputError
 from binomia.tables.cells import is_total, may_be_total, may_hold_total
 from binomia.tables.table import Table
@@ -78,7 +79,7 @@ def _adds_up(table: Table, marked: Rows, others: Rows, amounts: Sequence[NDArray
     )
 
 
-def _numeric_columns(table: Table) -> Iterator[NDArray[np.float64]]:
+def _numeric_columns(table: Table) -> Iterator[Floats]:
     for column in table.columns:
         with contextlib.suppress(InputError):
             yield table.numbers(column, blanks=True)

@@ -1,0 +1,128 @@
+"""The likelihood of a model's parameters, given counts."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from binomia.arrays import Floats
+from binomia.checks import Seed, seed_from, thread_count, whole_number
+from binomia.errors import InputError, quote
+from binomia.filtering.bootstrap import Filter
+from binomia.filtering.observed import Observed, read_observed
+from binomia.filtering.resampling import CONCENTRATION, EFFECTIVE, LOG_MEAN, MOST_CONCENTRATION
+from binomia.models.model import ModelSource, as_model
+from binomia.models.timeline import times_of
+from binomia.tables.reading import Data
+
+MAX_PARTICLES = 10**9
+_RELIABLE_ERROR = 0.4  # past this, rare heavy particles matter, and one run seldom sees them
+_REPEATS = 20  # runs enough to know their spread to about a sixth
+_COLLAPSED = 5  # effective particles
+_MOST_ROWS_NAMED = 3
+
+
+@dataclass(frozen=True, repr=False)
+class LogLikelihood:
+    """exp(value) is an unbiased estimate of the likelihood. `se` is the Monte Carlo error of `value`: 0 if `exact`.
+
+    `rows` has each row's term in the sum, and the effective number of particles there, indexed by the model's time.
+    """
+
+    value: float
+    se: float
+    exact: bool
+    particles: int
+    seed: int
+    rows: pd.DataFrame = field(compare=False)
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __repr__(self) -> str:
+        error = f"{self.se:.2g}" if self.se < 10 else f"{self.se:,.0f}"
+        method = "exact" if self.exact else f"standard error {error}, from {self.particles:,} particles"
+        return f"Log-likelihood {self.value:.{4 if self.exact else 2}f} ({method})"
+
+
+def log_likelihood(
+    model: ModelSource,
+    data: Data,
+    *,
+    time: str | None = None,
+    start: Any = None,
+    gaps: str | None = None,
+    cumulative: bool | str | Iterable[str] | None = None,
+    particles: float = 10_000,
+    rng: Seed = None,
+    threads: int | None = None,
+    **reading: str | None,
+) -> LogLikelihood:
+    """The log-likelihood of the data at the model's parameters, from one run of a particle filter.
+
+    `data` has the column `time`, and one for each of the model's observations. `start` is when the model starts: by
+    default 0 or, for dates, one interval before the first row. `reading` takes date_order, decimal, sheet and totals.
+    For counts of flows, `gaps` says whether a row after absent ones has "carried" their counts or leaves them
+    "unobserved", and `cumulative` whether the columns, or which of them, hold running totals.
+
+    A noisy filter is run again with other random numbers, to measure `se`. A warning names the rows at which it
+    collapsed. If no particle can produce some row, the value is -inf.
+    """
+    model, seed, threads = as_model(model), seed_from(rng), thread_count(threads)
+    particles = whole_number("particles", particles, low=1, high=MAX_PARTICLES)
+    for name, value in model.parameters.items():
+        if hasattr(value, "ppf"):
+            raise InputError(f"{quote(name)} has only a distribution; give it a value with replace({name}=...), or fit")
+    observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
+    filter_, generator = Filter(model, observed), np.random.default_rng(seed)
+    particles = 1 if filter_.is_exact else particles
+    filtered = filter_.run({}, particles, generator, threads)
+    value, record = float(filtered.log_likelihoods[0]), filtered.record[:, 0]
+    se = 0.0 if filter_.is_exact else _standard_error(record[:, CONCENTRATION], particles)
+    if value == -math.inf:
+        row = int(filtered.rows_matched[0])
+        se, record[row + 1 :] = 0.0 if filter_.is_exact else math.inf, np.nan
+        cause = "the model can't" if filter_.is_exact else f"none of {particles:,} particles could"
+        warnings.warn(f"{observed.describe(row)}: {cause} produce this after the rows before it", stacklevel=2)
+    elif se > _RELIABLE_ERROR:
+        repeats = [filter_.run({}, particles, generator, threads).log_likelihoods[0] for _ in range(_REPEATS - 1)]
+        se = float(np.std([value, *repeats], ddof=1)) if min(repeats) > -math.inf else math.inf
+        if collapse := _collapse(observed, record, particles):
+            warnings.warn(collapse, stacklevel=2)
+    times = pd.Index(times_of(model, observed.steps, start=observed.start), name="time")
+    rows = pd.DataFrame(record[:, [LOG_MEAN, EFFECTIVE]], times, ["log_likelihood", "effective_particles"])
+    return LogLikelihood(value, se, filter_.is_exact, particles, seed, rows)
+
+
+def _collapse(observed: Observed, record: Floats, particles: int) -> str | None:
+    """A message that names the rows at which a few particles took all the weight: the first, and the least likely."""
+    rows = np.flatnonzero((record[:, EFFECTIVE] < _COLLAPSED) & (observed.counts >= 0).any(axis=1))
+    if not len(rows):
+        return None
+    worst = rows[1:][np.argsort(record[rows[1:], LOG_MEAN], kind="stable")][: _MOST_ROWS_NAMED - 1]
+    named = "; ".join(map(observed.describe, [int(rows[0]), *sorted(worst.tolist())]))
+    others = f"; and {len(rows) - _MOST_ROWS_NAMED:,} more (see .rows)" * (len(rows) > _MOST_ROWS_NAMED)
+    return (
+        f"The filter collapsed, so the value is likely too low, perhaps by far more than its se. Under {_COLLAPSED} of "
+        f"{particles:,} particles could follow {named}{others}. Add particles, or let the model or its observations "
+        "scatter more."
+    )
+
+
+def _standard_error(concentrations: Floats, particles: int) -> float:
+    """The more of the weight that a few founders' descendants hold, the more luck there is in the estimate.
+
+    Two particles drawn by weight have different founders with chance 1 - concentration, which times the squared
+    estimate (and N / (N - 1)) estimates the squared likelihood. The stretches between new foundings add up.
+    """
+    if particles == 1:
+        return math.inf
+    *earlier, last = concentrations.tolist()
+    ends = [*(each for each in earlier if each > MOST_CONCENTRATION), last]
+    # Where one family takes all, the formula is infinite, but the log of the best of N weights has a finite error.
+    variances = (math.log1p(-1 / particles) - math.log(max(1 - each, 1 / particles)) for each in ends)
+    return math.sqrt(max(sum(variances), 0))

@@ -1,0 +1,199 @@
+"""A user's counts, placed on a model's grid of steps."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from binomia.arrays import Floats
+from binomia.checks import require_memory
+from binomia.errors import InputError, quote, unknown_name
+from binomia.filtering.coverage import (
+    GAPS,
+    Refuse,
+    absent_rows,
+    flow_columns,
+    looks_like_totals,
+    new_counts,
+    running_totals,
+)
+from binomia.filtering.spacing import Spacing
+from binomia.models.model import Model
+from binomia.models.timeline import MAX_STEPS
+from binomia.tables.calendars import Calendar, calendar_for, one_time
+from binomia.tables.options import column_name, find_columns
+from binomia.tables.periods import spell, units_in
+from binomia.tables.reading import Data, Table, open_table
+
+_LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
+_READING = {"date_order", "decimal", "sheet", "totals"}
+_OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
+_FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """counts[row, column], with NaN for blanks, in order of time. The columns are the model's observations.
+
+    A flow's count is of its moves since the row before: running totals are differenced, and unobserved gaps hold blank
+    rows. `gaps` and `cumulative` are the options that settled this, or None where they weren't given.
+    """
+
+    steps: NDArray[np.int64]
+    counts: Floats
+    start: float
+    calendar: Calendar | None
+    spacing: Spacing
+    gaps: str | None = None
+    cumulative: tuple[str, ...] | None = None
+    describe: Callable[[int], str] = "row {}".format  # a row, as a message names it
+
+    def without_table(self) -> "Observed":
+        return replace(self, describe=Observed.describe)
+
+    def rows_ahead(self, model: Model, last: int) -> NDArray[np.int64]:
+        """The last row's step, and those of the rows that would follow it up to the step `last`."""
+        return self.spacing.rows_between(model, self.calendar, int(self.steps[-1]), last)
+
+
+def read_observed(
+    model: Model,
+    data: Data,
+    time: str | None,
+    start: Any,
+    *,
+    gaps: str | None = None,
+    cumulative: Any = None,
+    **reading: Any,
+) -> Observed:
+    for option in reading.keys() - _READING:
+        raise unknown_name("option", option, [*sorted(_READING), *_OTHER_OPTIONS])
+    if gaps is not None and not (isinstance(gaps, str) and gaps in GAPS):
+        raise InputError(f"gaps must be {' or '.join(GAPS)}, not {quote(gaps)}")
+    columns, totals = list(model.observations), running_totals(model, cumulative)
+    if not columns:
+        raise InputError('the model has no [observations]; add one for each column of data: cases = "poisson(I)"')
+    named = [] if time is None else [column_name("time", time)]
+    table = open_table(data, expect=[*named, *columns], **reading)
+    time = named[0] if named else _only_other_column(table, columns)
+    find_columns(table.columns, [time, *columns], table.name)
+    counts = np.array([table.counts(column, blanks=True) for column in columns]).T
+    if np.isnan(counts).all():
+        raise InputError(f"{table.name}: every cell of {', '.join(map(quote, columns))} is blank")
+
+    stored = table.raw(time)
+    is_plain = stored.dtype.kind in "iuf" and not (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any()
+    given = table.numbers(time) if is_plain else table.times(time)
+    order = np.argsort(given, kind="stable")
+    if given.dtype.kind == "M":
+        calendar = calendar_for(model.time_unit, float(model.dt), given[order], start, reading.get("date_order"))
+        origin, times = 0.0, calendar.times(given)
+    else:
+        _check_numbers(table, time, given[order], model, has_start=start is not None)
+        calendar, origin, times = None, 0.0 if start is None else one_time("start", start, None), given
+    steps = _steps(table, time, (times - origin) / float(model.dt), order, model, calendar or origin)
+    require_memory("the data's steps", 16.0 * steps[-1] * len(columns), advice="use a longer dt")
+
+    def describe(row: int) -> str:
+        cells = (f"{name} = {count:.0f}" for name, count in zip(columns, counts[order[row]], strict=True) if count >= 0)
+        return f"{table.place(order[row])} ({', '.join([f'{time} = {spell(given[order[row]])}', *cells])})"
+
+    spacing = Spacing.of(steps, given[order] if calendar else None)
+    as_written = Observed(steps, counts[order], origin, calendar, spacing, gaps, totals, describe)
+    return _by_interval(model, as_written, table.name, lambda row, *fault: table.error(int(order[row]), *fault))
+
+
+def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> Observed:
+    """The rows with each flow's count covering just the time since the row before."""
+    cells, spacing = dict(zip(model.observations, written.counts.T, strict=True)), written.spacing
+    totals = written.cumulative or ()
+    new = {column: cells[column] for column in flow_columns(model) if column not in totals}
+    for column, counts in new.items():
+        if written.cumulative is None and looks_like_totals(counts):
+            raise InputError(
+                f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
+                "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
+            )
+    back_from = functools.partial(spacing.rows_between, model, written.calendar)
+    is_spaced = spacing.regular or (written.gaps and len(written.steps) > 1)
+    blanks, doubts = absent_rows(written.steps, new, back_from, written.gaps if new and is_spaced else "carried")
+    if not (is_spaced or written.gaps) and written.steps[0] > 1.5 * np.diff(written.steps).max(initial=0) > 0:
+        doubts = [(0, column) for column, counts in new.items() if counts[0] >= 0]
+    if doubts:
+        raise _gap_error(model, written, *doubts[0], refuse)
+    starts_early = back_from(int(written.steps[0]), 1).size > 1
+    for column in totals:
+        cells[column] = new_counts(cells[column], column, refuse, from_start=starts_early)
+
+    steps = np.union1d(written.steps, blanks)
+    counts, filled = np.full((len(steps), len(cells)), np.nan), np.searchsorted(steps, written.steps)
+    counts[filled] = np.column_stack(list(cells.values()))
+    after_blanks = np.searchsorted(steps, blanks) + 1  # a rise in a total there is spread over the gap
+    counts[np.ix_(after_blanks, np.isin(list(cells), totals))] = np.nan
+    if np.isnan(counts).all():
+        raise InputError(f"{name}: no two running totals are in neighbouring rows; drop the blank rows between them")
+
+    def describe(row: int) -> str:
+        return f"{'the gap before ' * (row not in filled)}{written.describe(int(np.searchsorted(filled, row)))}"
+
+    return replace(written, steps=steps, counts=counts, describe=describe)
+
+
+def _gap_error(model: Model, written: Observed, row: int, column: str, refuse: Refuse) -> InputError:
+    interval = written.spacing.in_words(model, written.calendar)
+    starts_early = written.spacing.rows_between(model, written.calendar, int(written.steps[0]), 1).size > 1
+    return refuse(
+        row,
+        column,
+        f"{'follows absent rows' if row else 'comes long after the start'}, where rows are usually "
+        f"{interval} apart. If such a count includes the gap before it, set the option gaps to carried; if it covers "
+        f"only {interval}, to unobserved"
+        + ". With carried, the first row counts from the start, unless a row of blanks precedes it"
+        * bool(row and starts_early),
+    )
+
+
+def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_start: bool) -> None:
+    """Numbers are taken as the model's own times, unless they are plainly something else."""
+    named, own = units_in(time), str(model.time_unit)
+    if named and own.isalpha() and (units := units_in(own)) and units[0] not in named:
+        raise InputError(
+            f"{table.name}: the column {quote(time)} counts {named[0]}s, but the model's time is in {units[0]}s; "
+            f"give the times in {units[0]}s under another name, or give dates"
+        )
+    if not has_start and len(times) > 1 and times[0] > _LONGEST_LEAD * (times[-1] - times[0]) > 0:
+        raise InputError(
+            f"{table.name}: the times run only from {spell(times[0])} to {spell(times[-1])}, but the model would start "
+            "at 0; set the option start or, if these are a spreadsheet's serial numbers, format them as dates"
+        )
+
+
+def _only_other_column(table: Table, observed: list[str]) -> str:
+    taken = set(map(table.find, observed))
+    others = [column for column in table.columns if column not in taken]
+    if len(others) != 1:
+        choices = f"choose from {', '.join(map(quote, others[:12]))}" if others else "it has no other column"
+        raise InputError(f"{table.name}: name the column of times with the option time; {choices}")
+    return others[0]
+
+
+def _steps(
+    table: Table, time: str, exact: Floats, order: NDArray[np.intp], model: Model, origin: Calendar | float
+) -> NDArray[np.int64]:
+    """Each row's step, in `order`."""
+    steps, start = np.rint(exact), origin if isinstance(origin, Calendar) else spell(origin)
+    off_grid = np.abs(exact - steps) > 1e-6
+    if off_grid.any() or steps[order[0]] < 1 or steps[order[-1]] > MAX_STEPS or not np.diff(steps[order]).all():
+        repeats = np.zeros(len(steps), bool)
+        repeats[order[1:]] = np.diff(exact[order]) < 1e-6
+        table.refuse(repeats, time, "is the time of an earlier row too; give each time one row")
+        table.refuse(exact <= 1e-6, time, f"is not after the start, {start}; set an earlier start, or leave it out")
+        table.refuse(steps > MAX_STEPS, time, f"is over 1e9 steps after the start, {start}")
+        rule = f"falls between two steps of {float(model.dt):.10g}, counted from {start}; change dt or the start"
+        if isinstance(origin, Calendar) and origin.unit.months:
+            rule += f'. A day is dt = "1/{origin.unit.mean_days:.10g}"'
+        table.refuse(off_grid | (np.diff(steps[order], prepend=0) == 0)[np.argsort(order)], time, rule)
+    return steps[order].astype(np.int64)

@@ -1,0 +1,252 @@
+"""Runs that start from a fit: forecasts, and replicas of the data."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from binomia.arrays import Floats
+from binomia.checks import require_memory
+from binomia.engine.assembler import assemble
+from binomia.errors import InputError, quote
+from binomia.filtering.bootstrap import Filter
+from binomia.filtering.coverage import flow_columns
+from binomia.filtering.resuming import STATE, Resumable, checked, requirements_of
+from binomia.filtering.spacing import Steps, median_gap
+from binomia.fitting.unknowns import Unknowns
+from binomia.forecasting.regrouping import added_up, is_divisible
+from binomia.kernels.streams import name_code
+from binomia.models.graph import Node
+from binomia.models.model import Model
+from binomia.models.observations import FAMILIES
+from binomia.models.schema import within
+from binomia.models.syntax import Expression
+from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
+from binomia.simulation.ensemble import Ensemble, attributes
+from binomia.simulation.scenarios import checked_cases
+from binomia.simulation.trajectories import as_trajectories, trajectory_outputs
+from binomia.tables.calendars import one_time
+from binomia.tables.periods import spell
+
+if TYPE_CHECKING:
+    from binomia.fitting.result import Fit
+
+_MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
+
+
+def forecast(
+    fit: "Fit", until: Any, runs: int, changes: Mapping[str, Any], every: float | None, seed: int, threads: int
+) -> xr.Dataset:
+    future = _Future(fit, changes, runs, seed, threads)
+    model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar))
+    future.require_memory(last, _stride(fit, every))
+    stops = _reports(fit, last, every)
+    by_row = _drawn_by_row(fit, future, stops, every)
+    rows = fit.observed.rows_ahead(model, last) if by_row else stops
+    if np.array_equal(rows, stops):
+        by_row = []
+
+    result = future.trajectories(stops, [column for column in model.observations if column not in by_row])
+    for column, counts in future.observations(rows, by_row).items():
+        result[observed_name(model, column)] = (("run", "time"), added_up(counts, rows, stops), {"role": "observation"})
+    names = [*model.compartments, *model.flows, *(observed_name(model, column) for column in model.observations)]
+    return _dated(fit, result[names])
+
+
+def scenarios(fit: "Fit", cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
+    until = one_time("until", until, fit.observed.calendar)
+    stops, totals = np.array([fit.observed.steps[-1], _last_step(fit, until)]), []
+    for name, changes in checked_cases(cases).items():
+        with within(f"scenario {quote(name)}"):
+            runs_ahead = _Future(fit, changes, runs, seed, threads).trajectories(stops, [])
+        moves = runs_ahead[list(fit.model.flows)].isel(time=-1, drop=True).reset_coords(drop=True)
+        totals.append((moves.sum("group") if fit.model.groups else moves).astype(float))
+    result = xr.concat(totals, "scenario").assign_coords(scenario=list(map(str, cases))).drop_attrs()
+    return result.assign_attrs(attributes(fit.model, seed, until=until))
+
+
+class _Future:
+    """Runs from the last row on. Each follows the same path at whichever steps it is reported."""
+
+    def __init__(self, fit: "Fit", changes: Mapping[str, Any], runs: int, seed: int, threads: int) -> None:
+        self.model = model = _changed(fit.model, changes)
+        require_memory("the runs", 8.0 * runs * (fit.end_states.shape[-1] + len(fit.draws) + 2), advice="use fewer")
+        self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
+        chosen, values = _choose_draws(fit, runs, seed)
+        self._values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
+        self._dynamics = Resumable(model, self._values)
+        self._counts, self._arguments = list(trajectory_outputs(self._dynamics).values()), self._dynamics.arguments()
+        self._counted = len(self._counts) * max(len(model.groups), 1)
+        self._states = fit.end_states.reshape(-1, self._dynamics.state_size)[chosen].T
+
+    def require_memory(self, last: int, stride: int) -> None:
+        reports = (last - int(self._observed.steps[-1])) / stride + 2
+        size = 20.0 * (self._counted + sum(map(len, self._arguments.values()))) * reports * self._runs
+        require_memory("the runs", size, advice="use fewer runs or a larger `every`")
+
+    def is_divisible(self, column: str) -> bool:
+        tallies = {tally.node for tally in self._dynamics.tallies.values()}
+        return is_divisible(self.model.observations[column].family, self._arguments[column], tallies)
+
+    def trajectories(self, stops: Steps, columns: list[str]) -> xr.Dataset:
+        """The compartments and flows at the `stops`, with these observations."""
+        out, drawn, counts = self._run(stops, self._counts, self._counted, columns)
+        times = times_of(self.model, stops, start=self._observed.start)
+        result = as_trajectories(self.model, out.astype(np.int64), times, self._values | drawn, self._seed)
+        for column, each in counts.items():
+            result[observed_name(self.model, column)] = (("run", "time"), each, {"role": "observation"})
+        return result
+
+    def observations(self, stops: Steps, columns: list[str]) -> dict[str, NDArray[np.int64]]:
+        return self._run(stops, [], 0, columns)[2] if columns else {}
+
+    def _run(
+        self, stops: Steps, outputs: list[Node], size: int, columns: list[str]
+    ) -> tuple[Floats, dict[str, Floats], dict[str, NDArray[np.int64]]]:
+        """The outputs, which fill `size` rows; the parameters that were drawn; and the observations."""
+        arguments, start = [node for column in columns for node in self._arguments[column]], self._observed.start
+        shape = (size + len(arguments), len(stops), self._runs)
+        require_memory("the runs", 20.0 * math.prod(shape), advice="use fewer runs")
+        program, out = self._dynamics.program([*outputs, *arguments]), np.empty(shape)
+        ensemble = Ensemble(self._dynamics, program, stops, self._seed, first_step=int(stops[0]), start=start)
+        drawn = ensemble.fill(out, self._threads, self._values | {STATE: self._states})
+        times = times_of(self.model, stops, start=start)
+        return out[:size], drawn, _observe(self.model, columns, out[size:], times, self._seed)
+
+
+def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> xr.Dataset:
+    model, observed = fit.model, fit.observed
+    dynamics = Resumable(model, Unknowns(model).names)
+    arguments = list(itertools.chain(*dynamics.arguments().values()))
+    shape = (len(arguments), len(observed.steps), runs)
+    require_memory("the runs", 24.0 * shape[0] * shape[1] * runs, advice="use fewer runs")
+    _, values = _choose_draws(fit, min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
+    if one_ahead:
+        filter_ = Filter(model, observed, tuple(values), lenient=True)
+        filtered = filter_.run(values, fit.particles, np.random.default_rng([seed, 1]), threads, every_row=True)
+        sound = np.flatnonzero(filtered.rows_matched == filtered.rows_matched.max())
+        shared = sound[np.arange(runs) % len(sound)]
+        values = {name: each[shared] for name, each in values.items()}
+
+    streams, out = np.arange(runs, dtype=np.uint64), np.empty(shape)
+    state = assemble(model, dynamics.first_state).run(0, streams, values, [0])[:, 0]
+    ensemble = Ensemble(dynamics, dynamics.program(arguments), observed.steps, seed, start=observed.start)
+    if one_ahead:
+        for row, (first, last) in enumerate(itertools.pairwise([0, *observed.steps])):
+            inputs = values | {STATE: filtered.states[row - 1][:, shared] if row else state}
+            ensemble.run(streams, inputs, first_step=first, stops=[last], out=out[:, row : row + 1])
+    else:
+        ensemble.fill(out, threads, values | {STATE: state})
+    times = times_of(model, observed.steps, start=observed.start)
+    counts = _observe(model, model.observations, out, times, seed)
+    variables = {column: (("run", "time"), each) for column, each in counts.items()}
+    return _dated(fit, xr.Dataset(variables, {"run": range(runs), "time": times}, attributes(model, seed)))
+
+
+def usual_horizon(fit: "Fit") -> float:
+    """A time that is a third as far beyond the last row as that is from the start."""
+    last, stride = int(fit.observed.steps[-1]), _stride(fit, None)
+    reports = max(last // (3 * stride), 2)
+    step = _reports(fit, last + 2 * reports * stride, None)[reports]
+    return float(times_of(fit.model, np.array(step), start=fit.observed.start))
+
+
+def observed_name(model: Model, column: str) -> str:
+    """What a forecast calls an observation."""
+    name, parts = column, {*model.compartments, *model.flows, *model.parameters}
+    while name in parts or (name != column and name in model.observations):
+        name = f"observed_{name}"
+    return name
+
+
+def _changed(model: Model, changes: Mapping[str, Any]) -> Model:
+    if not isinstance(changes, Mapping):
+        raise InputError(f"changes must be a dict of names and values, not {quote(changes)}")
+    ongoing = model.names_behind([*(flow.expression for flow in model.flows.values()), *_arguments(model)])
+    for name in changes:
+        model.require_settable(name)
+        if name in model.compartments or name not in ongoing:
+            raise InputError(
+                f"changing {quote(name)} can't affect a forecast, which starts from the fitted counts at the last row; "
+                "change a parameter that a flow or an observation uses"
+            )
+    return model.replace(**changes) if changes else model
+
+
+def _arguments(model: Model) -> list[Expression]:
+    return [argument for observation in model.observations.values() for argument in observation.arguments]
+
+
+def _last_step(fit: "Fit", until: float) -> int:
+    model, observed = fit.model, fit.observed
+    end = times_of(model, observed.steps[-1:], start=observed.start)[0]
+    if until < end + 1e-6 * float(model.dt):
+        last, given = (
+            spell(observed.calendar.dates(np.array(t))[()]) if observed.calendar else f"{t:g}" for t in (end, until)
+        )
+        raise InputError(f"until is a time, not a length, and must be after the last row's, {last}; not {given}")
+    return steps_to(model, "until", until, start=observed.start)
+
+
+def _stride(fit: "Fit", every: float | None) -> int:
+    """About how many steps apart the reports are."""
+    if every is None and flow_columns(fit.model):
+        return fit.observed.spacing.length if not fit.observed.spacing.day else median_gap(fit.observed.steps)
+    return steps_between_reports(fit.model, every)
+
+
+def _reports(fit: "Fit", last: int, every: float | None) -> Steps:
+    """Counts of a flow are comparable only over like intervals, so by default they keep the data's."""
+    if every is None and flow_columns(fit.model):
+        return np.union1d(fit.observed.rows_ahead(fit.model, last), [last])
+    return reporting_steps(int(fit.observed.steps[-1]), last, _stride(fit, every))
+
+
+def _drawn_by_row(fit: "Fit", future: _Future, stops: Steps, every: float | None) -> list[str]:
+    """The observations to draw at the data's interval: those of flows, but for any that can be cut to fit `every`."""
+    model, columns = fit.model, flow_columns(fit.model)
+    if every is None or not columns:
+        return columns
+    stride, last = _stride(fit, every), int(stops[-1])
+    require_memory("the rows", 40.0 * (last - int(stops[0])) / _stride(fit, None), advice="use an earlier `until`")
+    rows = fit.observed.rows_ahead(model, last)
+    if np.isin(stops[(stops - stops[0]) % stride == 0], rows).all():
+        return columns
+    columns = [column for column in columns if not future.is_divisible(column)]
+    if columns and not np.isin(rows, stops).all():
+        interval = fit.observed.spacing.in_words(model, fit.observed.calendar)
+        raise InputError(
+            f"every = {every:g} would cut across rows, but the fit describes {quote(columns[0])} only over {interval}; "
+            "leave every out, or make it a multiple or a divisor of that"
+        )
+    return columns
+
+
+def _choose_draws(fit: "Fit", runs: int, seed: int) -> tuple[NDArray[np.intp], dict[str, Floats]]:
+    """Each run's draw, and its values. No draw is used again until all have been."""
+    order = np.random.default_rng(seed).permutation(fit.draws.sizes["chain"] * fit.draws.sizes["draw"])
+    chosen = order[np.arange(runs) % len(order)]
+    return chosen, {name: fit.draws[name].to_numpy().ravel()[chosen] for name in Unknowns(fit.model).names}
+
+
+def _observe(
+    model: Model, columns: Iterable[str], arguments: Floats, times: Any, seed: int
+) -> dict[str, NDArray[np.int64]]:
+    """Each observation by (run, time), from arguments[argument, time, run]. Earlier runs never depend on later ones."""
+    rows, counts = iter(arguments), {}
+    for column in columns:
+        family = FAMILIES[model.observations[column].family]
+        values = [np.ascontiguousarray(checked(next(rows), each, times).T) for each in requirements_of(model, column)]
+        counts[column] = family.sample(np.random.default_rng([seed, name_code(column)]), *values)
+    return counts
+
+
+def _dated(fit: "Fit", result: xr.Dataset) -> xr.Dataset:
+    calendar = fit.observed.calendar
+    if calendar is None or "date" in result.variables:
+        return result
+    return result.assign_coords(date=("time", calendar.dates(result["time"].to_numpy())))

@@ -1,0 +1,163 @@
+"""Exact binomial draws for a row of lanes, each with its own n and p.
+
+A chance p arrives in two forms that keep their digits near 0 and near 1: its hazard -log(1 - p) and its odds
+p / (1 - p). Lanes with small means invert the CDF where they stand. The others join a queue for transformed
+rejection (algorithm BTRS of Hörmann 1993), which shrinks as they are accepted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from binomia.kernels.elementary import exp_in_range, log1p_in_range, log_in_range, stirling_error, stirling_series
+from binomia.kernels.jit import inline, subroutine
+from binomia.kernels.philox import ATTEMPTS, uniform_pair
+from binomia.kernels.simd import (
+    WIDTH,
+    Mask,
+    Pointer,
+    Row,
+    Vector,
+    any_of,
+    bits_of,
+    fabs,
+    floor,
+    fma,
+    greater,
+    lane_numbers,
+    lesser,
+    load,
+    read,
+    spread,
+    sqrt,
+    store,
+    store_kept,
+    where,
+)
+
+# Inversion serves while n * hazard, a little over the mean, is below this. Rejection is valid from a mean of 10, but
+# a term of the search is so cheap that it is the faster up to about here.
+INVERSION_LIMIT = 64.0
+_TERMS_PER_TEST = 4
+_RECIPROCALS = 1 / np.arange(1, 161)  # under 1e-23 of any law that is inverted lies beyond
+_ROUNDING = 2.0**-50
+
+
+class Queue(NamedTuple):
+    """Scratch rows for the lanes that await rejection sampling."""
+
+    lane: Pointer
+    stream: Pointer
+    n: Pointer
+    odds: Pointer
+    proposal: Pointer
+
+
+class Source(NamedTuple):
+    """Where rejection finds its random numbers: a key, a row of streams, and the draw's position in them."""
+
+    key: int
+    streams: Pointer
+    position: int
+
+
+@subroutine
+def draw_binomials(
+    out: Pointer, lanes: int, trials: Row, hazards: Row, oddses: Row, uniforms: Row, source: Source, queue: Queue
+) -> None:
+    """Fill `out` with draws. The caller has checked that no hazard is negative or NaN."""
+    waiting = 0
+    for i in range(0, lanes, WIDTH):
+        n, hazard, odds = read(trials, i), read(hazards, i), read(oddses, i)
+        mirrored, lesser_odds = odds > 1.0, odds  # where p is over a half, count the failures
+        if any_of(mirrored):
+            lesser_odds = where(mirrored, 1.0 / odds, odds)
+            hazard = where(mirrored, log1p_in_range(lesser_odds), hazard)
+        large = n * hazard >= INVERSION_LIMIT
+        if any_of(large):
+            waiting = _enqueue(queue, waiting, lane_numbers(i), load(source.streams, i), n, odds, large)
+            if not any_of(~large):
+                continue
+        k = invert(where(large, 0.0, n), hazard, lesser_odds, read(uniforms, i))
+        store(out, i, where(mirrored, n - k, k))
+    if waiting:
+        _draw_by_rejection(out, waiting, source, queue)
+
+
+@inline
+def invert(n: Vector, hazard: Vector, odds: Vector, uniform: Vector) -> Vector:
+    """The least k whose CDF reaches `uniform`, by summing masses until every lane has got there."""
+    exponent = n * hazard
+    mass = exp_in_range(-exponent)
+    # The computed masses may sum to just under 1. Shrinking the uniform by their rounding keeps it within reach.
+    rest = fma(uniform, fma(exponent, -_ROUNDING, 1 - _ROUNDING), -mass)
+    scale, k = fma(n, odds, odds), spread(0.0)
+    for first in range(0, len(_RECIPROCALS), _TERMS_PER_TEST):
+        for term in range(_TERMS_PER_TEST):
+            k = where(rest > 0.0, k + 1.0, k)
+            mass *= fma(scale, _RECIPROCALS[np.uint64(first + term)], -odds)
+            rest -= mass
+        if not any_of(rest > 0.0):
+            break
+    return k
+
+
+@inline
+def _enqueue(queue: Queue, end: int, lane: Vector, stream: Vector, n: Vector, odds: Vector, chosen: Mask) -> int:
+    store_kept(queue.lane, end, lane, chosen)
+    store_kept(queue.stream, end, stream, chosen)
+    store_kept(queue.n, end, n, chosen)
+    return store_kept(queue.odds, end, odds, chosen)
+
+
+@subroutine
+def _draw_by_rejection(out: Pointer, waiting: int, source: Source, queue: Queue) -> None:
+    # Pass 0 settles most first attempts by the cheap squeeze. Pass 1 gives the rest of them the full test, and each
+    # later pass makes a new attempt. About four in five succeed, so the bound on passes is never met.
+    for sweep in range(ATTEMPTS):
+        left = 0
+        for i in range(0, waiting, WIDTH):
+            lane, stream, n, odds = load(queue.lane, i), load(queue.stream, i), load(queue.n, i), load(queue.odds, i)
+            real = lane_numbers(i) < waiting
+            u, v = uniform_pair(source.key, bits_of(stream), source.position, max(sweep, 1))
+            k, accepted = attempt(where(real, n, 1e3), where(real, odds, 1.0), u - 0.5, v, sweep == 0)
+            store(queue.proposal, 0, k)
+            for j in range(min(WIDTH, waiting - i)):
+                out[int(queue.lane[i + j])] = queue.proposal[j]
+            left = _enqueue(queue, left, lane, stream, n, odds, real & ~accepted)
+        waiting = left
+        if not waiting:
+            break
+
+
+@inline
+def attempt(n: Vector, odds: Vector, u: Vector, v: Vector, squeeze_only: bool) -> tuple[Vector, Mask]:
+    """A proposal from u in (-1/2, 1/2), and whether v in (0, 1) accepts it. The letters are Hörmann's."""
+    share = 1.0 / (1.0 + odds)
+    p, q = lesser(odds, 1.0) * share, greater(odds, 1.0) * share
+    sd = sqrt(n * p * q)
+    b = fma(sd, 2.53, 1.15)
+    a = fma(b, 0.0248, fma(p, 0.01, -0.0873))
+    edge = 0.5 - fabs(u)
+    steepness = a / edge
+    k = floor(fma(fma(steepness, 2.0, b), u, fma(n, p, 0.5)))
+    if squeeze_only:
+        accepted = (edge >= 0.07) & (v * b <= fma(b, 0.92, -4.2))
+    else:
+        possible, mode = (k >= 0.0) & (k <= n), floor(fma(n, p, p))
+        height = v * fma(b, 2.83, 5.1) * sd * edge / (b * fma(b, edge, steepness))
+        accepted = possible & (log_in_range(height) <= log_mass_ratio(where(possible, k, mode), mode, n, p, q))
+    return where(odds > 1.0, n - k, k), accepted
+
+
+@inline
+def log_mass_ratio(k: Vector, mode: Vector, n: Vector, p: Vector, q: Vector) -> Vector:
+    """log P(k) / P(mode). The paper's form is rearranged so that its rounding grows with k - mode, not with n."""
+    distance, below, above = k - mode, mode + 1.0, n - mode + 1.0
+    return (
+        distance * log_in_range(p * (above - distance) / (q * (k + 1.0)))
+        - (below - 0.5) * log1p_in_range(distance / below)
+        - (above - 0.5) * log1p_in_range(-distance / above)
+        + (stirling_series(below) + stirling_series(above))
+        - (stirling_error(k + 1.0) + stirling_error(above - distance))
+    )

@@ -1,0 +1,116 @@
+"""From checked counts to the table that `rates` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from binomia.arrays import Floats
+from binomia.checks import MAX_COUNT
+from binomia.distributions.beta import Beta
+from binomia.errors import InputError
+from binomia.rate_analysis import batches, settings
+from binomia.rate_analysis import previous as earlier
+from binomia.rate_analysis.posteriors import Prior, summarise
+from binomia.rate_analysis.running import Evidence, accumulate, add_up
+from binomia.tables.groups import number_groups
+from binomia.tables.periods import Period, Times, for_result, spell
+from binomia.tables.table import Table
+from binomia.tables.tallies import Tally
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of `rates`, checked."""
+
+    by: Sequence[str]
+    prior: Prior | None
+    mass: float
+    pool: bool
+    time: str | None
+    period: Period | None
+    half_life: float | None
+    may_repeat: bool
+    batch: str | None  # the fingerprint of the data, unless there is a time
+    seen: Sequence[str]  # those in the earlier result
+
+
+def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, plan: Plan) -> pd.DataFrame:
+    if counted.may_end_in_total and (plan.pool or not (plan.by or plan.time)):
+        raise InputError(
+            f"{counted.table.name}: the last row is the sum of the others, as a total would be; "
+            "delete it, or set the option totals to keep"
+        )
+    evidence, names, seen = _evidence(counted, times, previous, plan)
+    groups = max(map(len, names.values()), default=1)
+    total = accumulate(evidence, groups, plan.period, plan.half_life) if plan.time else add_up(evidence, groups)
+    if (most := total.trials.max()) > MAX_COUNT:
+        raise InputError(f"{counted.table.name}: a group's trials add up to {most:,.0f}; the most is {MAX_COUNT:,}")
+
+    columns: dict[str, Any] = {column: values.array.take(total.group) for column, values in names.items()}
+    if plan.time is not None and total.time is not None:
+        columns[plan.time] = for_result(total.time)
+    kind = np.int64 if plan.half_life is None else np.float64
+    columns |= {"successes": total.successes.astype(kind), "trials": total.trials.astype(kind)}
+    if plan.pool:
+        columns |= _pooled(total, plan.mass)
+    else:
+        prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))
+        columns |= summarise(prior, total.successes, total.trials, plan.mass)
+    if total.own is not None:
+        own = total.own if (total.own % 1).any() else total.own.astype(np.int64)
+        columns |= {"new_successes": own[0], "new_trials": own[1]} | settings.as_columns(plan.period, plan.half_life)
+    result = pd.DataFrame(columns, copy=False)
+    result.attrs = {"mass": plan.mass, "time": plan.time}
+    if plan.batch:
+        result.attrs[batches.FINGERPRINTS] = list(dict.fromkeys([*seen, plan.batch]))
+    # A lone batch can be known by its counts if saving loses the attrs, but a sum of batches can't.
+    return result if previous is None else batches.with_fingerprints(result)
+
+
+def _evidence(
+    counted: Tally, times: Times | None, previous: Table | None, plan: Plan
+) -> tuple[Evidence, dict[str, pd.Index], Sequence[str]]:
+    """The earlier counts and the new, the names of their groups, and the fingerprints of the earlier counts."""
+    table, period = counted.table, plan.period
+    if period and times is not None:
+        times = period.start(period.index(times), dates=times.dtype.kind == "M")
+    if previous is not None:
+        group, names = earlier.join_groups(previous, table, plan.by)
+        old = earlier.recover(previous, group[: len(previous)], plan.time, period, plan.half_life)
+        new = Evidence(group[len(previous) :], times, counted.successes, counted.trials)
+        both = earlier.carry_on(old, new, plan.time)
+        if plan.time and not plan.may_repeat:
+            earlier.refuse_counted(both, table, plan.time)
+        if not plan.batch:
+            return both, names, ()
+        seen = plan.seen or [batches.of_counts(old, names)]
+        if new.trials.any() and not plan.may_repeat:
+            batches.refuse_repeat(table.name, seen, plan.batch, batches.of_counts(new, names))
+        return both, names, seen
+    if plan.pool and not plan.by:
+        group, names = np.arange(len(table)), {"group": pd.RangeIndex(1, len(table) + 1)}
+    else:
+        group, names = number_groups(
+            {name: table.groups(name) for name in plan.by}, len(table), table.options.spellings
+        )
+    return Evidence(group, times, counted.successes, counted.trials), names, ()
+
+
+def _pooled(total: Evidence, mass: float) -> dict[str, Floats]:
+    """The groups share a prior, which is learnt afresh in each period."""
+    from binomia.rate_analysis.pooling import pooled_rates
+
+    if total.time is None:
+        found = np.array(pooled_rates(total.successes, total.trials, mass=mass))
+    else:
+        found = np.empty((3, len(total.time)))
+        order = np.argsort(total.time, kind="stable")
+        for rows in np.split(order, np.unique(total.time[order], return_index=True)[1][1:]):
+            try:
+                found[:, rows] = pooled_rates(total.successes[rows], total.trials[rows], mass=mass)
+            except InputError as error:
+                raise InputError(f"in the period of {spell(total.time[rows[0]])}: {error}") from None
+    return dict(zip(("mean", "low", "high"), found, strict=True))

@@ -1,0 +1,75 @@
+"""Rates that borrow strength from each other: the hierarchical beta-binomial.
+
+    successes_j ~ Binomial(trials_j, rate_j),  rate_j ~ Beta(alpha, beta),  p(alpha, beta) ~ (alpha + beta)^(-5/2)
+
+Integrating over alpha and beta makes each group's posterior a mixture of Betas, one for each quadrature node.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from binomia.arrays import Floats
+from binomia.distributions.evidence import GroupLikelihood
+from binomia.distributions.hyperposterior import Nodes, hyperposterior
+from binomia.errors import InputError
+from binomia.rate_analysis.interpolation import Indices, evaluate_smooth
+from binomia.rate_analysis.logit import lower_logits
+
+_TOLERANCE = 1e-6  # of an interval's ends, in posterior standard deviations
+_VALUES_AT_ONCE = 2**19
+
+
+def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> tuple[Floats, Floats, Floats]:
+    """Each group's posterior mean, and the low and high ends of its equal-tailed interval, from checked counts."""
+    hits = np.asarray(successes, dtype=float)
+    misses = np.asarray(trials, dtype=float) - hits
+    if not np.any((hits > 0) & (misses > 0)):
+        raise InputError(
+            "can't pool these groups: none has both a success and a failure, so the data can't identify how much the "
+            "groups differ (the posterior is improper); estimate them without pooling, or merge small groups"
+        )
+    tail = (1 - mass) / 2
+    if tail == 0:
+        return pooled_rates(successes, trials)[0], np.zeros(len(hits)), np.ones(len(hits))
+    distinct, group, repeats = np.unique(hits + 1j * misses, return_inverse=True, return_counts=True)
+    likelihood = GroupLikelihood(distinct.real, distinct.imag, repeats.astype(float))
+    nodes = hyperposterior(likelihood, hits.sum(), hits.sum() + misses.sum(), depth=14 - math.log(tail))
+    low, high = _intervals(nodes, distinct.real, distinct.imag, tail)
+    return _means(nodes, distinct.real, distinct.imag)[group], low[group], high[group]
+
+
+def _means(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:
+    """A mean is linear in alpha, so each slice of nodes with one alpha + beta needs only one term."""
+    size = nodes.alpha + nodes.beta
+    starts = np.flatnonzero(np.diff(np.log(size), prepend=-np.inf) > 1e-12)
+    weights, alphas = (np.add.reduceat(part, starts) for part in (nodes.weights, nodes.weights * nodes.alpha))
+    trials, means = hits + misses, np.zeros(len(hits))
+    for weight, alpha, slice_size in zip(weights, alphas, size[starts], strict=True):
+        means += (alpha + weight * hits) / (slice_size + trials)
+    return means
+
+
+def _intervals(nodes: Nodes, hits: Floats, misses: Floats, tail: float) -> Floats:
+    """The ends of every interval. They vary smoothly with the counts, so among many groups few need a search."""
+    # Measure against the posterior under one weak but plausible prior, which takes out most of the variation.
+    size = nodes.alpha + nodes.beta
+    weak, mean = size[nodes.weights.cumsum().searchsorted(0.05)], nodes.weights @ (nodes.alpha / size)
+    alpha, beta = weak * mean + hits, weak * (nodes.weights @ (nodes.beta / size)) + misses
+    centre, scale = np.log(alpha / beta), np.sqrt(1 / alpha + 1 / beta)
+
+    def ends(groups: Indices) -> Floats:
+        a, b = nodes.alpha + hits[groups, None], nodes.beta + misses[groups, None]
+        low, high = (
+            lower_logits(*shapes, nodes.weights, tail, tolerance=_TOLERANCE / 10) for shapes in [(a, b), (b, a)]
+        )
+        return np.array([low, -high])
+
+    def scores(groups: Indices) -> Floats:
+        batches = np.array_split(groups, math.ceil(len(groups) * len(size) / _VALUES_AT_ONCE))
+        return ((np.hstack(list(map(ends, batches))) - centre[groups]) / scale[groups]).T
+
+    found = evaluate_smooth(scores, np.array([centre, np.log(alpha + beta)]), tolerance=_TOLERANCE)
+    return special.expit(centre + scale * found.T)

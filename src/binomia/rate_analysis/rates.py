@@ -1,0 +1,126 @@
+"""The rate in each group of a table, with its interval."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from binomia.distributions.arrays import interval_mass
+from binomia.errors import InputError
+from binomia.tables.condensing import Reading, Wanted, begin_reading
+from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
+from binomia.tables.periods import Period, duration, in_own_unit
+from binomia.tables.sources import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from binomia.rate_analysis.posteriors import Prior
+    from binomia.tables.reading import Data
+
+RESULT_COLUMNS = ("successes", "trials", "mean", "low", "high", "alpha", "beta")
+RECORD_COLUMNS = ("new_successes", "new_trials", "period_length", "period_months", "half_life", "fingerprints")
+
+
+def rates(
+    data: Data,
+    *,
+    successes: str,
+    trials: str | None = None,
+    by: str | Sequence[str] | None = None,
+    prior: Prior | None = None,
+    mass: float = 0.95,
+    pool: bool = False,
+    time: str | None = None,
+    period: str | float | None = None,
+    half_life: str | float | None = None,
+    previous: Data | None = None,
+    repeated: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    totals: str | None = None,
+    spellings: str | None = None,
+) -> pd.DataFrame:
+    """The posterior rate of each group: a row each, sorted by name.
+
+    The columns are those of `by`, then `successes trials mean low high`, and `alpha beta` where the posterior is a
+    Beta. `low` and `high` bound the equal-tailed interval that holds `mass`.
+
+    Args:
+        data: A path, a pandas or polars frame, or a dict of columns.
+        successes, trials: Columns of counts. Without `trials`, each row is one trial, and `successes` holds 0/1,
+            true/false or yes/no.
+        by: The column or columns that name the groups. Without it, all rows are one group.
+        prior: A Beta, Mixture or Discrete for every group. By default Beta(1, 1), or the prior of `previous`.
+        pool: Learn the prior from the groups (the hierarchical beta-binomial). Without `by`, each row is a group.
+        time: A column of numbers or dates. Each group then gets a row for each period. `successes` and `trials`
+            are running totals, and `new_successes` and `new_trials` are the period's own counts.
+        period: "hour", "day", "week" (from Monday), "month", "quarter", "year", "2 weeks", or a number. By default,
+            each distinct time is a period.
+        half_life: The time in which evidence loses half of its weight: a number (days, for dates) or "4 weeks".
+        previous: An earlier result, as a frame or a file, to carry on from. It remembers `period` and `half_life`.
+        repeated: "add" counts a batch, or a period, that `previous` seems to hold already, which is otherwise refused.
+        date_order, decimal, sheet, totals, spellings: How to read an ambiguous table. A message says when one is due.
+    """
+    by, successes = column_names("by", by), column_name("successes", successes)
+    trials = None if trials is None else column_name("trials", trials)
+    time = None if time is None else column_name("time", time)
+    keys = by if time is None else [*by, time]
+    refuse_clashes(keys, RESULT_COLUMNS + RECORD_COLUMNS)
+    check_choice("repeated", repeated, ("add",))
+    mass = interval_mass(mass, whole=False)
+    if time is None and (period is not None or half_life is not None):
+        raise InputError(f"{'half_life' if period is None else 'period'} needs time, the column of numbers or dates")
+    if pool and prior is not None:
+        raise InputError("pool learns the prior from the groups, so give either pool or prior")
+    if pool and not by and (time is not None or previous is not None or trials is None):
+        raise InputError("pool needs by, the column that names the groups")
+    ask_period, ask_half_life = period is None, half_life is None
+    period, half_life = (None if value == "none" else value for value in (period, half_life))
+    span = None if period is None else Period.parse(period)
+    earlier, seen = None, []
+    if previous is not None:
+        from binomia.rate_analysis import batches, settings
+        from binomia.tables.reading import open_table
+
+        earlier = open_table(
+            previous, expect=[*keys, *RESULT_COLUMNS], name="previous", date_order=date_order, totals="keep"
+        )
+        seen, (kept_span, kept_half_life) = batches.recorded(previous, earlier), settings.recall(earlier)
+        if time is None and "new_trials" in earlier.columns:
+            raise InputError(f"{earlier.name} runs through time; give the same by and time as before")
+        span, half_life = kept_span if ask_period else span, kept_half_life if ask_half_life else half_life
+    options = ReadOptions(date_order, decimal, sheet, totals, spellings)
+    wanted = Wanted(keys, successes, trials, options, by_day=time if span and span.is_whole_days else None)
+    reading = None if pool and not by else begin_reading(data, wanted)
+
+    # A large file is being added up in another thread, and these take about as long to import.
+    from binomia.rate_analysis import batches, settings
+    from binomia.rate_analysis.grouped import Plan, table_of_rates
+    from binomia.rate_analysis.posteriors import check_prior
+    from binomia.tables.reading import open_table
+    from binomia.tables.tallies import tally
+
+    if prior is not None:
+        check_prior(prior)
+    counted = tally(reading or Reading(open_table(data, expect=wanted.columns, **asdict(options)), wanted))
+    source = reading and reading.data
+    times = batch = None
+    if time is None:
+        batch = batches.fingerprint(source, counted, wanted.columns[len(keys) :])
+    else:
+        times = counted.table.times(time)
+        span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
+        half_life = in_own_unit("half_life", half_life, time, times)
+    fade = None if half_life is None else duration("half_life", half_life)
+    if earlier is not None:
+        settings.refuse_other_keys(earlier, keys, source.names if isinstance(source, Source) else counted.table.columns)
+        settings.refuse_changes(earlier, span, fade)
+        if time is not None and ask_half_life and fade is None:
+            settings.refuse_unrecorded_half_life(earlier)
+        if time is not None and times is not None and ask_period and span is None:
+            settings.refuse_unrecorded_period(earlier, time, times)
+    plan = Plan(by, prior, mass, pool, time, span, fade, repeated == "add", batch, seen)
+    return table_of_rates(counted, times, earlier, plan)

@@ -1,1 +1,0 @@
-"""The exact laws of an SIR, with no simulation noise."""

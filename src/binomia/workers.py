@@ -1,0 +1,124 @@
+"""Sharing tasks among threads, or handing them to the caller's executor."""
+
+import contextlib
+import functools
+import queue
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from binomia.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Results = Generator[tuple[Task, Result], None, None]
+
+_WAITING_ON_EXECUTOR = 1024  # enough to keep a cluster busy, without queueing a whole sweep
+
+
+class Cancellation:
+    """A flag that running kernels poll at every step."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1)
+
+    def cancel(self) -> None:
+        self.flag[0] = 1
+
+
+NEVER = Cancellation()
+
+
+def on_threads(
+    work: Callable[[Task, Cancellation], Result], tasks: Iterable[Task], threads: int
+) -> contextlib.closing[Results[Task, Result]]:
+    """A context that yields (task, result) as each finishes. Leaving it, as Ctrl-C does, stops the kernels.
+
+    With no threads, the work is done on the calling thread, where Ctrl-C must wait for the task at hand.
+    """
+
+    def results() -> Results[Task, Result]:
+        if not threads:
+            yield from ((task, work(task, NEVER)) for task in tasks)
+            return
+        cancellation = Cancellation()
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                yield from _as_finished(lambda task: pool.submit(work, task, cancellation), tasks, 2 * threads + 2)
+            finally:
+                cancellation.cancel()
+
+    return contextlib.closing(results())
+
+
+def on_executor(
+    work: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor
+) -> contextlib.closing[Results[Task, Result]]:
+    """As `on_threads`. `work` and the tasks may have to be pickled, and the executor is left running."""
+    client = getattr(executor, "_client", None)  # Dask's, which forgets a result that it was fetching when it closed
+
+    def check_connection() -> None:
+        if getattr(client, "status", "running") != "running":
+            raise CancelledError
+
+    def submit(task: Task) -> Future[Result]:
+        check_connection()
+        return executor.submit(functools.partial(_in_version, _version(), work), task)
+
+    def results() -> Results[Task, Result]:
+        try:
+            yield from _as_finished(submit, tasks, _WAITING_ON_EXECUTOR, check_connection)
+        except (CancelledError, BrokenExecutor) as error:
+            raise ConnectionError(
+                "the scheduler or its workers were lost before the work was done; "
+                "a sweep with a checkpoint resumes from what was finished"
+            ) from error
+
+    return contextlib.closing(results())
+
+
+def _in_version(version: str, work: Callable[[Task], Result], task: Task) -> Result:
+    """Do a task, unless this worker's release might give other numbers than the caller's."""
+    if version != _version():
+        raise InputError(f"a worker has binomia {_version()}, not {version}; install the same version everywhere")
+    return work(task)
+
+
+@functools.cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("binomia")
+
+
+def _as_finished(
+    submit: Callable[[Task], Future[Result]],
+    tasks: Iterable[Task],
+    most: int,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Results[Task, Result]:
+    sent: dict[Future[Result], Task] = {}
+    finished: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+
+    def collect() -> tuple[Task, Result]:
+        while True:
+            try:
+                future = finished.get(timeout=0.1)  # once polars is imported, Ctrl-C can't end an endless wait
+            except queue.Empty:
+                while_waiting()
+                continue
+            return sent.pop(future), future.result()
+
+    try:
+        for task in tasks:
+            sent[future := submit(task)] = task
+            future.add_done_callback(finished.put)
+            while len(sent) >= most or not finished.empty():
+                yield collect()
+        while sent:
+            yield collect()
+    finally:
+        for future in sent:
+            future.cancel()
