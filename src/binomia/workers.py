@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import importlib.metadata
 import queue
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -53,6 +54,17 @@ def on_threads(
     return contextlib.closing(results())
 
 
+def pieces(first: int, end: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, end)) for start in range(first, end, size))
+
+
+def in_pieces(work: Callable[[slice, Cancellation], object], size: int, piece: int, threads: int) -> None:
+    """Do `work` on each piece of range(size), as `on_threads` would, and wait."""
+    with on_threads(work, pieces(0, size, piece), threads) as finished:
+        for _ in finished:
+            pass
+
+
 def on_executor(
     work: Callable[[Task], Result], tasks: Iterable[Task], executor: Executor
 ) -> contextlib.closing[Results[Task, Result]]:
@@ -88,9 +100,7 @@ def _in_version(version: str, work: Callable[[Task], Result], task: Task) -> Res
 
 @functools.cache
 def _version() -> str:
-    from importlib.metadata import version
-
-    return version("binomia")
+    return importlib.metadata.version("binomia")
 
 
 def _as_finished(
