@@ -7,7 +7,7 @@ from .exact.households import households as households
 from .exact.sizes import final_size as final_size
 from .exact.sizes import major_outbreak as major_outbreak
 from .filtering.likelihood import log_likelihood as log_likelihood
-from .fitting.posterior import fit as fit
+from .fitting.fit import fit as fit
 from .fitting.result import Fit as Fit
 from .models.model import Model as Model
 from .rate_analysis.best import prob_best as prob_best

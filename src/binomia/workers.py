@@ -17,6 +17,10 @@ Result = TypeVar("Result")
 Results = Generator[tuple[Task, Result], None, None]
 
 _WAITING_ON_EXECUTOR = 1024  # enough to keep a cluster busy, without queueing a whole sweep
+_TASKS_PER_WORKER = 8
+
+# Work is counted in registers filled for one lane, each of which takes about a third of a nanosecond.
+_WORTH_A_THREAD, _LOCAL_TASK, _INTERRUPTIBLE = 3e6, 3e7, 3e8
 
 
 class Cancellation:
@@ -52,6 +56,21 @@ def on_threads(
                 cancellation.cancel()
 
     return contextlib.closing(results())
+
+
+def plan(
+    items: int, work: float, threads: int, *, efficient: float, most: float, unit: int = 1, task: float = _LOCAL_TASK
+) -> tuple[int, int]:
+    """The items for each task, and the threads to start: none, where the calling thread will do as well.
+
+    Each item takes `work`. Several tasks for each worker even out the finish, but one with fewer items than is
+    `efficient` runs slowly. A task has a multiple of `unit` items, at `most` about so many, and about a `task` of work.
+    """
+    even_share = max(items / (threads * _TASKS_PER_WORKER), min(items / threads, efficient)) if threads > 1 else items
+    size = min(max(even_share, _WORTH_A_THREAD / work), max(task / work, efficient), most)
+    size = max(-int(-size // unit), 1) * unit
+    alone = threads == 1 or items <= size
+    return size, 0 if alone and min(size, items + unit) * work < _INTERRUPTIBLE else threads
 
 
 def pieces(first: int, end: int, size: int) -> Iterator[slice]:

@@ -1,17 +1,24 @@
 """What holds for every model, tried on random ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from goodness import Z_LIMIT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import binomia as bn
-from binomia.engine.dynamics import Dynamics
-from binomia.engine.outcomes import track_outcomes
-from binomia.simulation.trajectories import trajectory_outputs
+from binomia.engine import evaluation, passes
+from binomia.engine.assembler import assemble
+from binomia.engine.building import build
+from binomia.engine.outcomes import with_outcomes
+from binomia.engine.process import Process
+from binomia.models import graph
 
 NAMES = ["A", "B", "C"]
 STEPS, RUNS = 30, 150
+STREAMS = np.arange(RUNS, dtype=np.uint64)
 AMOUNTS = [
     "0.05",
     "0.05 * (t < 9)",
@@ -78,15 +85,63 @@ def test_people_are_conserved_and_never_negative(example):
         assert (np.diff(result[name], axis=1) == net[:, 1:]).all()
 
 
+def reporting(model, outcome):
+    """The process that reports an outcome or, without one, the trajectories."""
+    if outcome:
+        process = with_outcomes(build(model), [outcome])
+        return process.reporting(process.outputs[:1])
+    process = passes.with_tallies(build(model))
+    return process.reporting(passes.trajectories(process))
+
+
+def one_draw_at_a_time(model):
+    """A sampler that hands each draw's arguments to the kernel, with the random numbers that belong to it."""
+    programs = {}
+
+    def sampler(node, step, arguments):
+        inputs = {f"x{k}": argument for k, argument in enumerate(arguments)}
+        if node not in programs:
+            given = [graph.per_run(name, node.shape) for name in inputs]
+            alone = graph.Node("draw", given, shape=node.shape, varies=node.varies, detail=node.detail)
+            programs[node] = assemble(Process(model).reporting([alone]))
+        return programs[node].run(5, STREAMS, inputs, [step], first_step=step).reshape(*node.shape, RUNS)
+
+    return sampler
+
+
+@settings(max_examples=50)
+@given(models(), st.sampled_from([None, None, "total", "peak_time"]))
+def test_the_kernel_computes_what_numpy_does(example, outcome):
+    model, _ = example
+    process, stops = reporting(model, outcome), [0, 7, 14, 22]
+    expected = evaluation.run(process, RUNS, stops, one_draw_at_a_time(model))
+    np.testing.assert_allclose(assemble(process).run(5, STREAMS, {}, stops), expected, rtol=1e-13)
+
+
+def test_the_kernel_and_numpy_draw_from_one_law():
+    """Each of 27 means is compared at a false-alarm rate of 1e-5; 3% more transmission is told apart."""
+
+    def worst_z(model):
+        process = reporting(model, None)
+        ours = assemble(process).run(1, np.arange(3000, dtype=np.uint64), {}, [80])[:, 0]
+        differences = ours - slow
+        return (abs(differences.mean(axis=1)) / (differences.std(axis=1) + 1e-9)).max() * 3000**0.5
+
+    model = bn.Model.load("age-seir").replace(vaccine_start=5)
+    slow = evaluation.run(reporting(model, None), 3000, [80], np.random.default_rng(1))[:, 0]
+    assert worst_z(model) < Z_LIMIT < worst_z(model.replace(transmission=0.0309))
+
+
 @settings(max_examples=150)
 @given(models(), st.sampled_from([[STEPS], range(STEPS + 1), [0, 7, 14, 21, 28, 30]]))
 def test_blocks_and_retirement_change_nothing(example, stops):
     model, _ = example
 
     def run(chosen, retire, block):
-        dynamics = Dynamics(model)
-        outputs = track_outcomes(dynamics, [chosen]) if chosen else list(trajectory_outputs(dynamics).values())
-        return dynamics.program(outputs, retire=retire).run(5, np.arange(RUNS, dtype=np.uint64), {}, stops, block=block)
+        process = reporting(model, chosen)
+        if not retire:
+            process = replace(process, going=graph.ONE)
+        return assemble(process).run(5, STREAMS, {}, stops, block=block)
 
     for chosen in (None, *model.outcomes):
         expected = run(chosen, False, None)
@@ -150,8 +205,8 @@ def test_outcomes_add_up_groups(text, expected):
 
 
 def test_the_reference_model_does_retire_its_runs():
-    dynamics = Dynamics(model := bn.Model.load("sir"))
-    program = dynamics.program(track_outcomes(dynamics, model.outcomes))
+    model = bn.Model.load("sir")
+    program = assemble(with_outcomes(build(model), model.outcomes))
     streams = np.arange(3000, dtype=np.uint64)
     assert (program.run(1, streams, {}, [10**9]) == program.run(1, streams, {}, [1000])).all()
 

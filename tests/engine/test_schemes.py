@@ -98,3 +98,18 @@ def test_the_built_in_seir_has_the_r0_that_it_states():
 def test_an_unknown_scheme_is_refused():
     with pytest.raises(bn.InputError, match="unknown scheme 'exact_mean'; did you mean 'exact-mean'"):
         sir(1, 1, 1, scheme="exact_mean")
+
+
+@pytest.mark.parametrize("gamma", ["min(0.5, 1e6 / (I + 1))", "where(I < 1e6, 0.5, 1e6 / I)", "0.5 / (1 + I / 1e9)"])
+def test_a_capacity_that_is_never_reached_leaves_r0_alone(gamma):
+    assert outcomes(sir(1, 0.45, gamma))["size"].equals(outcomes(sir(1, 0.45, 0.5))["size"])
+
+
+@pytest.mark.parametrize(
+    ("rate", "chance"),
+    [("30 / A", 0.3), ("300 / A", 1), ("1 / (200 / A)", 1 - np.exp(-0.5)), ("1 - 100 / (100 + A)", 1 - np.exp(-0.5))],
+)
+def test_a_rate_that_the_state_only_dilutes_is_fixed(rate, chance):
+    model = bn.Model(dt=1, compartments={"A": 100}, flows={"x": {"from": "A", "rate": rate}})
+    moved = bn.simulate(model, until=1, runs=10_000, rng=1)["x"][:, 1]
+    assert (moved == 100).all() if chance == 1 else z_score(moved, 100 * chance) < Z_LIMIT

@@ -153,3 +153,10 @@ def test_one_hump_makes_the_threshold_a_tenth_of_the_susceptibles():
         assert bn.major_outbreak(bn.final_size(model))[:2] == pytest.approx((probability, 100), abs=1e-8)
     with pytest.raises(bn.InputError, match="as final_size returns"):
         bn.major_outbreak(bn.Discrete([0.1, 0.2], [1, 1]))
+
+
+@pytest.mark.parametrize(("susceptibles", "until"), [(1000, None), (100, None), (300, 2)])
+def test_the_largest_size_is_possible_however_unlikely(susceptibles, until):
+    model = bn.Model.load("sir").replace(a=1e-5, S=susceptibles)
+    assert bn.final_size(model, until=until).ppf(1) == susceptibles
+    assert bn.final_size(model.replace(a=0), until=until).ppf(1) == 0

@@ -49,7 +49,7 @@ def test_parameters_and_end_state_match_the_forward_algorithm():
     joint *= np.outer(weights, weights * stats.beta.pdf(b, 2, 3))[..., None]
     joint /= joint.sum()
     exact = {"a": a[:, None, None], "b": b[:, None], "I": I.ravel()}
-    drawn = {"a": fit.draws["a"].to_numpy(), "b": fit.draws["b"].to_numpy(), "I": fit.end_states[..., 1]}
+    drawn = {"a": fit.draws["a"].to_numpy(), "b": fit.draws["b"].to_numpy(), "I": fit.end_states["I.0"][..., 0]}
     assert fit.converged
     for name in exact:
         assert z_score(drawn[name], (joint * exact[name]).sum()) < Z_LIMIT
@@ -197,7 +197,7 @@ def test_boarding_school(school):
 def test_threads_change_nothing(school):
     again = bn.fit(SCHOOL, COUNTS, time="day", rng=1, threads=3)
     assert again.draws.identical(school.draws)
-    assert (again.end_states == school.end_states).all()
+    np.testing.assert_equal(again.end_states, school.end_states)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

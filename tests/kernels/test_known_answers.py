@@ -46,7 +46,7 @@ def test_the_simulation_check_sees_an_error_in_any_output():
 
         def faulty(*arguments, output=output):
             status = simulation(*arguments)
-            arguments[13][output, -1, -1] += 1e-6
+            arguments[-1][output, -1, -1] += 1e-6
             return status
 
         assert not known_answer.simulates_rightly(faulty)

@@ -5,6 +5,7 @@ from goodness import FALSE_ALARM, Z_LIMIT, pvalue
 
 import binomia as bn
 from binomia.engine.assembler import assemble
+from binomia.engine.process import Process
 from binomia.kernels.philox import philox, to_uniform
 from binomia.kernels.simd import WIDTH, bits_of, from_bits, load, pointer_to, store
 from binomia.kernels.streams import first_streams, key_from
@@ -53,7 +54,7 @@ def test_uniforms_are_never_0_or_1():
 
 
 def test_draws_are_uniform_and_unrelated_between_halves_draws_steps_and_runs():
-    program = assemble(bn.Model.load("sir"), [graph.uniforms(draw, ()) for draw in range(3)])
+    program = assemble(Process(bn.Model.load("sir")).reporting(graph.uniforms(draw, ()) for draw in range(3)))
     u = program.run(key_from(1), np.arange(200_000, dtype=np.uint64), {}, [0, 1]).reshape(6, -1)
     assert pvalue(np.floor(u * 1000), np.full(1000, 1e-3)) > FALSE_ALARM
     correlations = np.corrcoef([*u, np.roll(u[0], 1)])[np.triu_indices(7, 1)]

@@ -104,7 +104,7 @@ def test_memory_follows_the_result_and_not_the_steps():
             {},
             "flow 'recovery' at time 0, with b = 1.5: the probability must be from 0 to 1, not 1.5",
         ),
-        ({"S": [10, 10.5]}, {}, "whole numbers from 0 to 1e12, not 10.5"),
+        ({"S": [10, 10.5]}, {}, "'S': the initial count must be a whole number from 0 to 1e12, not 10.5"),
         ({"S": [-1]}, {}, "not -1"),
         ({"b": []}, {}, "list of finite numbers"),
         ({"b": ["x"]}, {}, "list of finite numbers"),

@@ -1,4 +1,4 @@
-"""From a graph to a program: merge repeated work, hoist what never changes, and give each value its rows."""
+"""From a graph to a program: merge repeated work, hoist what never changes, and give each value its registers."""
 
 import functools
 import math
@@ -12,41 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-from binomia.engine.instructions import FIRST_FREE_ROW, INSTRUCTION, ORIGIN_ROW, STREAM_ROW, Op
+from binomia.engine.instructions import FIRST_FREE_REGISTER, INSTRUCTION, ORIGIN_REGISTER, STREAM_REGISTER, Code, Op
+from binomia.engine.process import Process
 from binomia.engine.program import Program
-from binomia.engine.requirements import Requirement
 from binomia.errors import InputError
-from binomia.models.graph import ONE, RUN, STATE, TIME, ZERO, Node, apply, in_order, reachable
-from binomia.models.model import Model
+from binomia.kernels.samplers import SAMPLERS
+from binomia.models.draws import FAMILIES
+from binomia.models.graph import RUN, STATE, TIME, ZERO, Node, apply, in_order, reachable
+from binomia.models.requirements import Requirement
 
-MAX_ROWS = 1_000_000  # which also keeps the draws of a step within their 24 bits of the Philox counter
+MAX_REGISTERS = 1_000_000  # which also keeps the draws of a step within their 24 bits of the Philox counter
 
-
-@dataclass
-class Variable:
-    """What a lane carries from step to step. `settled` says that `update` will never change it once nobody moves."""
-
-    node: Node
-    initial: Node
-    update: Node
-    settled: Node = ONE
-    after_report: Node | None = None
+_Operand = tuple[int, int, int]
 
 
-def assemble(
-    model: Model,
-    outputs: Sequence[Node],
-    variables: Sequence[Variable] = (),
-    checks: Sequence[Node] = (),
-    active: Node = ONE,
-) -> Program:
-    """The program that reports `outputs`. A run retires once it isn't `active` and its variables have settled."""
-    timed = any(output.varies & TIME for output in outputs if output is not active)
-    finished = ZERO if timed else apply("not", active)
-    variables = _needed(variables, [*outputs, *checks, finished])
+def assemble(process: Process) -> Program:
+    process = process.rewritten(_lowered)
+    outputs, checks, going = process.outputs, process.checks, process.going
+    finished = ZERO if any(output.varies & TIME for output in outputs if output is not going) else apply("not", going)
+    needed = process.behind([*outputs, *checks, finished])
+    variables = [variable for variable in process.variables.values() if variable.node in needed]
     finished = functools.reduce(operator.and_, (variable.settled for variable in variables), finished)
     retires = not finished.is_(0)
-    if not finished.varies & STATE:  # the kernel reads it lane by lane, from a row that retiring won't move
+    if not finished.varies & STATE:  # the kernel reads it lane by lane, from a register that retiring won't move
         finished = Node("copy", [finished], varies=RUN | STATE)
     sections = [
         _Section([c for c in checks if not c.varies & (STATE | TIME)], [(v.node, v.initial) for v in variables]),
@@ -55,30 +43,26 @@ def assemble(
             [(v.node, v.update) for v in variables if v.update is not v.node],
         ),
         _Section(outputs, []),
-        _Section([], [(v.node, v.after_report) for v in variables if v.after_report]),
+        _Section([], [(v.node, ZERO) for v in variables if v.is_tally]),
         _Section([finished], []),
     ]
     assembler = _Assembler()
     bounds = assembler.emit(sections)
-    return Program(
-        code=np.array(assembler.code, INSTRUCTION),
+    code = Code(
+        instructions=np.array(assembler.code, INSTRUCTION),
         bounds=np.array(bounds, np.int64),
         table=np.concatenate([np.zeros(1), *assembler.table]),
-        inputs=assembler.inputs,
-        outputs=assembler.rows_of(outputs),
-        finished_row=int(assembler.rows_of([finished])[0, 0]) if retires else -1,
+        inputs=np.array(assembler.loaded, np.int64),
+        outputs=assembler.registers_of(outputs),
         carried=np.array(assembler.carried(), np.int64),
-        rows=assembler.rows,
-        requirements=assembler.requirements,
-        groups=model.groups,
-        dt=model.dt,
+        finished=int(assembler.registers_of([finished])[0, 0]) if retires else -1,
     )
+    model = process.model
+    return Program(code, assembler.inputs, assembler.registers, assembler.requirements, model.groups, model.dt)
 
 
-def _needed(variables: Sequence[Variable], roots: Iterable[Node]) -> list[Variable]:
-    sources = {variable.node: (variable.initial, variable.update, variable.settled) for variable in variables}
-    needed = reachable(roots, lambda node: sources.get(node, node.arguments))
-    return [variable for variable in variables if variable.node in needed]
+def _lowered(_: Node, node: Node) -> Node:
+    return FAMILIES[node.detail.family].lower(node, *node.arguments) if node.op == "draw" else node
 
 
 class _Section(NamedTuple):
@@ -114,13 +98,14 @@ class _Assembler:
         self.code: list[tuple[Any, ...]] = []
         self.table: list[Floats] = []
         self.inputs: dict[str, range] = {}
+        self.loaded = [STREAM_REGISTER]
         self.requirements: list[Requirement] = []
-        self.rows = FIRST_FREE_ROW
+        self.registers = FIRST_FREE_REGISTER
         self._table_size = 1
         self._slices: dict[Node, _Slice] = {}
         self._values: dict[tuple[Any, ...], _Value] = {}
-        self._homes: dict[_Value, int] = {}  # the first rows of values that outlive their section
-        self._results: dict[Node, tuple[int, int, int]] = {}
+        self._homes: dict[_Value, int] = {}  # the first registers of values that outlive their section
+        self._results: dict[Node, _Operand] = {}
         self._lasting: set[_Value] = set()
         self._free: defaultdict[int, list[int]] = defaultdict(list)
 
@@ -135,23 +120,28 @@ class _Assembler:
             if value.is_stored or value in self._lasting:
                 self._homes[value] = first = self._allocate(value.size)
                 if value.node.op == "input":
-                    self.inputs[value.node.detail] = range(first, first + value.size)
+                    self.inputs[value.node.detail] = range(len(self.loaded), len(self.loaded) + value.size)
+                    self.loaded += range(first, first + value.size)
         bounds = [0]
         for section, values in zip(sections, [setup, *([v for v in w if not v.is_hoisted] for w in work)], strict=True):
             self._emit_section(section, [value for value in values if not value.is_stored])
             bounds.append(len(self.code))
         return bounds
 
-    def rows_of(self, results: Sequence[Node]) -> NDArray[np.int64]:
-        """(row, lane mask) for each group of each result."""
+    def registers_of(self, results: Sequence[Node]) -> NDArray[np.int64]:
+        """(register, lane mask) for each group of each result."""
         located = ((self._results[node], self._slices[node].size) for node in results)
-        rows = [(first + group, mask) for (first, _, mask), size in located for group in range(size)]
-        return np.array(rows, np.int64).reshape(-1, 2)
+        registers = [(first + group, mask) for (first, _, mask), size in located for group in range(size)]
+        return np.array(registers, np.int64).reshape(-1, 2)
 
     def carried(self) -> list[int]:
-        """The rows that must move with a lane."""
+        """The registers that must move with a lane."""
         homes = ((self._homes[value], value.size) for value in self._lasting if value.node.varies & RUN)
-        return [STREAM_ROW, ORIGIN_ROW, *sorted(first + group for first, size in homes for group in range(size))]
+        return [
+            STREAM_REGISTER,
+            ORIGIN_REGISTER,
+            *sorted(first + group for first, size in homes for group in range(size)),
+        ]
 
     def _merge(self, roots: Iterable[Node]) -> None:
         for node in in_order(roots):
@@ -180,7 +170,7 @@ class _Assembler:
                 temporaries |= {value} - results
             operands = [_operand(operand, places) for operand in value.operands]
             out = (places.get(value, 0), 1, _lane_mask(value))
-            self._write(Op[value.node.op.upper()], value.size, self._detail(value), out, operands)
+            self._write(Op[value.node.op.upper()], value.size, out, operands, *self._details(value))
             for done in dict.fromkeys(operand.value for operand in value.operands):
                 if done in temporaries and last_use[done] == index:
                     temporaries.remove(done)
@@ -188,35 +178,38 @@ class _Assembler:
         # A variable that takes another's old value must do so before that one is overwritten.
         for variable, new in sorted(assignments, key=lambda pair: not pair[1].value.is_stored):
             if places[new.value] != places[variable]:
-                self._write(Op.COPY, variable.size, 0, (places[variable], 1, -1), [_operand(new, places)])
+                self._write(Op.COPY, variable.size, (places[variable], 1, -1), [_operand(new, places)])
         self._results |= {n: _operand(self._slices[n], places) for n in section.results if n.op != "check"}
         for value in sorted(temporaries, key=places.__getitem__):
             self._free[value.size].append(places[value])
 
     def _write(
-        self, op: int, rows: int, detail: int, out: tuple[int, ...], operands: list[tuple[int, int, int]]
+        self, op: int, size: int, out: _Operand, operands: list[_Operand], detail: int = 0, sampler: int = 0
     ) -> None:
-        self.code.append((op, rows, detail, out, operands + [(0, 0, 0)] * (4 - len(operands))))
+        self.code.append((op, size, detail, sampler, out, operands + [(0, 0, 0)] * (4 - len(operands))))
 
     def _allocate(self, size: int, *, reuse: bool = False) -> int:
         if reuse and self._free[size]:
             return self._free[size].pop()  # the last freed is the likeliest to be in the cache
-        self.rows += size
-        if self.rows > MAX_ROWS:
-            raise InputError(f"the model needs over {MAX_ROWS:,} values for each run; use fewer groups or stages")
-        return self.rows - size
+        self.registers += size
+        if self.registers > MAX_REGISTERS:
+            raise InputError(f"the model needs over {MAX_REGISTERS:,} values for each run; use fewer groups or stages")
+        return self.registers - size
 
-    def _detail(self, value: _Value) -> int:
+    def _details(self, value: _Value) -> tuple[int, int]:
+        """The instruction's `detail` and `sampler`."""
         detail = value.node.detail
+        if value.node.op == "sample":
+            return detail[1], SAMPLERS.index(detail[0])
         if isinstance(detail, Requirement):
             self.requirements.append(detail)
-            return len(self.requirements) - 1
+            return len(self.requirements) - 1, 0
         if isinstance(detail, np.ndarray):
             entries = np.r_[value.operands[0].size, detail.ravel()] if value.node.op == "matvec" else detail.ravel()
             self.table.append(entries)
             self._table_size += len(entries)
-            return self._table_size - len(entries)
-        return detail or 0
+            return self._table_size - len(entries), 0
+        return detail or 0, 0
 
 
 def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> list[_Value]:
@@ -227,7 +220,7 @@ def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> lis
 
 
 def _can_overwrite(value: _Value, variable: _Value, steps_to_last_use: int) -> bool:
-    """Whether a variable's new value can be computed straight into its rows, which saves a copy."""
+    """Whether a variable's new value can be computed straight into its registers, which saves a copy."""
     lanewise = Op[value.node.op.upper()] >= Op.COPY and bool(value.node.varies & RUN)
     reads_own_group = all(operand.size == value.size for operand in value.operands if operand.value is variable)
     return lanewise and reads_own_group and steps_to_last_use <= 0
@@ -237,5 +230,5 @@ def _lane_mask(value: _Value) -> int:
     return -1 if value.node.varies & RUN else 0
 
 
-def _operand(part: _Slice, places: dict[_Value, int]) -> tuple[int, int, int]:
+def _operand(part: _Slice, places: dict[_Value, int]) -> _Operand:
     return places[part.value] + part.first, int(part.size > 1), _lane_mask(part.value)

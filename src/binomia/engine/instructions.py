@@ -1,18 +1,22 @@
 """The form of a program, which the assembler writes and the kernel reads.
 
-Memory is a table of rows, each with a value for every lane of a block. An instruction fills `rows` consecutive rows,
-one for each group, from up to four operands.
+Memory is a table of registers, each with a value for every lane of a block. An instruction fills `size` consecutive
+registers, one for each group, from up to four operands.
 """
 
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
+from binomia.arrays import Floats, Integers
 
 
 class Op(IntEnum):
     """From COPY on they work lane by lane, and are named as in the operator table. The others have a `detail`."""
 
-    CONSTANT, TIME, SERIES, UNIFORMS, BINOMIAL, CHECK, MATVEC, LOOKUP, COPY = range(9)
+    CONSTANT, TIME, SERIES, UNIFORMS, SAMPLE, CHECK, MATVEC, LOOKUP, COPY = range(9)
     ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, POWER = range(9, 15)
     LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL, AND, OR, NOT, WHERE = range(15, 25)
     MIN, MAX, ABS, ROUND, FLOOR, SQRT, SIN, COS, EXP, EXPM1, LOG, LOG1P, STIRLING_ERROR = range(25, 38)
@@ -26,11 +30,40 @@ class Section(IntEnum):
     FINISHED = 4  # whether a lane's outputs can never change again
 
 
-# An operand is (first row, rows to move on for each group, lane mask). Where all lanes share a value, its lane mask is
-# 0 and only the first vector of its row is filled.
+# An operand is (first register, registers to move on for each group, lane mask). Where all lanes share a value, its
+# lane mask is 0 and only the first vector of its register is filled.
 INSTRUCTION = np.dtype(
-    [("op", "i8"), ("rows", "i8"), ("detail", "i8"), ("out", "i8", (3,)), ("operands", "i8", (4, 3))], align=True
+    [*((name, "i8") for name in ("op", "size", "detail", "sampler")), ("out", "i8", (3,)), ("operands", "i8", (4, 3))],
+    align=True,
 )
 
-# The rows that every program has: each lane's stream, its place in the block before any lane left, the sampler's queue.
-STREAM_ROW, ORIGIN_ROW, QUEUE_ROW, FIRST_FREE_ROW = 0, 1, 2, 7
+# Every program has these: each lane's stream, its place in the block before any lane left, and the samplers' queue.
+STREAM_REGISTER, ORIGIN_REGISTER, QUEUE_REGISTER, FIRST_FREE_REGISTER = 0, 1, 2, 7
+
+
+class Code(NamedTuple):
+    instructions: NDArray[Any]
+    bounds: Integers  # where each section starts, and where the last ends
+    table: Floats  # the constants
+    inputs: Integers  # the register that each input is loaded to
+    outputs: Integers  # each output's register and lane mask
+    carried: Integers  # the registers that must move with a lane when others retire
+    finished: int  # the register that says which lanes may retire, or -1
+
+
+class Call(NamedTuple):
+    """Step k is at time (origin + k * tick) / ticks_per_unit, which rounds only once."""
+
+    key: int
+    origin: float
+    tick: float
+    ticks_per_unit: float
+    first_step: int
+    block: int
+    as_integers: bool
+
+
+class Workspace(NamedTuple):
+    memory: Floats  # its last registers hold each output's latest value by original lane, for the lanes that retire
+    cancelled: Floats
+    fault: Floats  # the requirement, group, lane and value of a failed check

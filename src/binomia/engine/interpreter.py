@@ -4,37 +4,35 @@
 import math
 from typing import Any, NamedTuple
 
-from binomia.engine.instructions import QUEUE_ROW, STREAM_ROW, Op
+from binomia.engine.instructions import QUEUE_REGISTER, STREAM_REGISTER, Call, Op
 from binomia.kernels import elementary, simd
-from binomia.kernels.binomial import Queue, Source, draw_binomials
+from binomia.kernels.binomial import Queue, Source
 from binomia.kernels.jit import inline, subroutine
 from binomia.kernels.philox import position_of, uniform_pair
-from binomia.kernels.simd import WIDTH, Mask, Pointer, Row, Vector, any_of, fma, load, offset, read, store, where
+from binomia.kernels.samplers import sample
+from binomia.kernels.simd import WIDTH, Mask, Operand, Pointer, Vector, any_of, fma, load, offset, read, store, where
 
 
 class Machine(NamedTuple):
-    """What a program runs on. Step k is at time (origin + k * tick) / ticks_per_unit, which rounds only once."""
+    """What a program runs on."""
 
     memory: Pointer
     pitch: int
     table: Pointer
     series: Pointer
     series_width: int
-    key: int
-    origin: float
-    tick: float
-    ticks_per_unit: float
-    fault: Pointer  # the requirement, group, lane and value of a failed check
+    call: Call
+    fault: Pointer
 
 
 @inline
-def row_start(machine: Machine, row: int) -> Pointer:
-    return offset(machine.memory, row * machine.pitch)
+def register_start(machine: Machine, register: int) -> Pointer:
+    return offset(machine.memory, register * machine.pitch)
 
 
 @inline
-def _row(machine: Machine, operand: Any, group: int) -> Row:
-    return Row(row_start(machine, operand[0] + group * operand[1]), operand[2])
+def _operand(machine: Machine, operand: Any, group: int) -> Operand:
+    return Operand(register_start(machine, operand[0] + group * operand[1]), operand[2])
 
 
 @subroutine
@@ -45,17 +43,19 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
         op, detail, operands = instruction.op, instruction.detail, instruction.operands
         lanes = live if instruction.out[2] else WIDTH
         if op == Op.UNIFORMS:
-            _draw_uniforms(machine, instruction.out[0], instruction.rows // 2, lanes, step, detail)
+            _draw_uniforms(machine, instruction.out[0], instruction.size // 2, lanes, step, detail)
             continue
-        for group in range(instruction.rows):
-            out = row_start(machine, instruction.out[0] + group)
-            x, y = _row(machine, operands[0], group), _row(machine, operands[1], group)
-            z, w = _row(machine, operands[2], group), _row(machine, operands[3], group)
+        for group in range(instruction.size):
+            out = register_start(machine, instruction.out[0] + group)
+            x, y = _operand(machine, operands[0], group), _operand(machine, operands[1], group)
+            z, w = _operand(machine, operands[2], group), _operand(machine, operands[3], group)
             if op >= Op.COPY:
                 _apply(op, out, lanes, x, y, z)
-            elif op == Op.BINOMIAL:
-                source = Source(machine.key, row_start(machine, STREAM_ROW), position_of(step, detail + group))
-                draw_binomials(out, lanes, x, y, z, w, source, _queue(machine))
+            elif op == Op.SAMPLE:
+                source = Source(
+                    machine.call.key, register_start(machine, STREAM_REGISTER), position_of(step, detail + group)
+                )
+                sample(instruction.sampler, out, lanes, x, y, z, w, source, _queue(machine))
             elif op == Op.CHECK:
                 lane = _first_outside(lanes, x, y, z)
                 if lane >= 0:
@@ -63,11 +63,12 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
                     machine.fault[3] = w.start[lane & w.lane_mask]
                     return False
             elif op == Op.MATVEC:
-                _dot(out, lanes, _row(machine, operands[0], 0), machine.pitch, offset(machine.table, detail), group)
+                _dot(out, lanes, _operand(machine, operands[0], 0), machine.pitch, offset(machine.table, detail), group)
             elif op == Op.LOOKUP:
                 _look_up(out, lanes, x, offset(machine.table, detail), group)
             elif op == Op.TIME:
-                store(out, 0, (machine.origin + (step + detail) * machine.tick) / machine.ticks_per_unit)
+                call = machine.call
+                store(out, 0, (call.origin + (step + detail) * call.tick) / call.ticks_per_unit)
             elif op == Op.SERIES:
                 store(out, 0, machine.series[step * machine.series_width + detail + group])
             else:
@@ -77,26 +78,29 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
 
 @inline
 def _queue(machine: Machine) -> Queue:
-    first, pitch = row_start(machine, QUEUE_ROW), machine.pitch
+    first, pitch = register_start(machine, QUEUE_REGISTER), machine.pitch
     return Queue(
         first, offset(first, pitch), offset(first, 2 * pitch), offset(first, 3 * pitch), offset(first, 4 * pitch)
     )
 
 
 @subroutine
-def _draw_uniforms(machine: Machine, first_row: int, groups: int, lanes: int, step: int, draw: int) -> None:
-    """Each Philox block serves two draws: its halves go to a row, and to the row `groups` further on."""
-    streams = row_start(machine, STREAM_ROW)
+def _draw_uniforms(machine: Machine, first_register: int, groups: int, lanes: int, step: int, draw: int) -> None:
+    """Each Philox block serves two draws: its halves go to a register, and to the register `groups` further on."""
+    streams = register_start(machine, STREAM_REGISTER)
     for group in range(groups):
-        first, second = row_start(machine, first_row + group), row_start(machine, first_row + groups + group)
+        first, second = (
+            register_start(machine, first_register + group),
+            register_start(machine, first_register + groups + group),
+        )
         for i in range(0, lanes, WIDTH):
-            u, v = uniform_pair(machine.key, simd.bits_of(load(streams, i)), position_of(step, draw + group), 0)
+            u, v = uniform_pair(machine.call.key, simd.bits_of(load(streams, i)), position_of(step, draw + group), 0)
             store(first, i, u)
             store(second, i, v)
 
 
 @inline
-def _first_outside(lanes: int, x: Row, lows: Row, highs: Row) -> int:
+def _first_outside(lanes: int, x: Operand, lows: Operand, highs: Operand) -> int:
     for i in range(0, lanes, WIDTH):
         value = read(x, i)
         if any_of(~((value >= lows.start[0]) & (value <= highs.start[0]))):
@@ -107,7 +111,7 @@ def _first_outside(lanes: int, x: Row, lows: Row, highs: Row) -> int:
 
 
 @inline
-def _dot(out: Pointer, lanes: int, x: Row, pitch: int, table: Pointer, group: int) -> None:
+def _dot(out: Pointer, lanes: int, x: Operand, pitch: int, table: Pointer, group: int) -> None:
     """The table is the number of columns, then the matrix."""
     columns = int(table[0])
     weights = offset(table, 1 + group * columns)
@@ -119,7 +123,7 @@ def _dot(out: Pointer, lanes: int, x: Row, pitch: int, table: Pointer, group: in
 
 
 @inline
-def _look_up(out: Pointer, lanes: int, x: Row, table: Pointer, group: int) -> None:
+def _look_up(out: Pointer, lanes: int, x: Operand, table: Pointer, group: int) -> None:
     """The table is the number of times, the times, then each group's values."""
     count = int(table[0])
     previous, low = math.nan, 0
@@ -133,7 +137,7 @@ def _look_up(out: Pointer, lanes: int, x: Row, table: Pointer, group: int) -> No
 
 
 @subroutine
-def _apply(op: int, out: Pointer, lanes: int, x: Row, y: Row, z: Row) -> None:
+def _apply(op: int, out: Pointer, lanes: int, x: Operand, y: Operand, z: Operand) -> None:
     for i in range(0, lanes, WIDTH):
         store(out, i, _evaluate(op, read(x, i), read(y, i), read(z, i)))
 

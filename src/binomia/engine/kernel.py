@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numba import boolean, float64, int64, types
 
-from binomia.engine.instructions import INSTRUCTION, ORIGIN_ROW, Section
-from binomia.engine.interpreter import Machine, execute, row_start
+from binomia.engine.instructions import INSTRUCTION, ORIGIN_REGISTER, Call, Code, Section, Workspace
+from binomia.engine.interpreter import Machine, execute, register_start
 from binomia.engine.known_answer import simulates_rightly
 from binomia.kernels.jit import kernel, subroutine
 from binomia.kernels.simd import WIDTH, Pointer, count_of, lane_numbers, load, pointer_to, poll, store, store_kept
@@ -16,98 +16,79 @@ _STEPS_BETWEEN_RETIREMENTS = 4
 _RETIRING_SHARE = 16  # packing the block pays once one lane in this many has finished
 
 
-def _array(kind: Any, dimensions: int = 1, layout: str = "C") -> Any:
+def _given(kind: Any, dimensions: int = 1, layout: str = "C") -> Any:
     return types.Array(kind, dimensions, layout, readonly=True)
+
+
+_INDICES, _NUMBERS = int64[::1], float64[::1]
+_CODE = [numba.from_dtype(INSTRUCTION)[::1], _INDICES, _NUMBERS, _INDICES, int64[:, ::1], _INDICES, int64]
 
 
 @kernel(
     int64(
-        *(_array(numba.from_dtype(INSTRUCTION)), _array(int64), _array(float64), _array(int64, 2), _array(int64)),
-        *(int64, _array(int64), _array(float64, 2, "A"), _array(float64, 2), int64, types.UniTuple(float64, 3)),
-        *(int64, _array(int64), float64[:, :, :], boolean, float64[:, ::1], int64, float64[::1], float64[::1]),
+        types.NamedTuple(_CODE, Code),
+        types.NamedTuple([int64, float64, float64, float64, int64, int64, boolean], Call),
+        types.NamedTuple([float64[:, ::1], _NUMBERS, _NUMBERS], Workspace),
+        *(_given(float64, 2, "A"), _given(float64, 2), _given(int64), float64[:, :, :]),
     ),
     check=simulates_rightly,
 )
-def simulation(
-    code: Any,
-    bounds: Any,
-    table: Any,
-    outputs: Any,
-    carried: Any,
-    finished_row: int,
-    input_rows: Any,
-    inputs: Any,
-    series: Any,
-    key: int,
-    clock: tuple[float, float, float],
-    first_step: int,
-    stops: Any,
-    out: Any,
-    as_integers: bool,
-    memory: Any,
-    block: int,
-    cancelled: Any,
-    fault: Any,
-) -> int:
-    """Fill out[output, stop, lane]. Return -1, or the step at which a check failed. `Program.run` explains the rest.
-
-    The last rows of `memory` hold each output's latest value by original lane, where retired lanes leave theirs.
-    """
+def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series: Any, stops: Any, out: Any) -> int:
+    """Fill out[output, stop, lane]. Return -1, or the step at which a check failed. `Program.run` explains the rest."""
+    memory, cancelled, fault = workspace
     machine = Machine(
         memory=pointer_to(memory.ctypes.data),
         pitch=memory.shape[1],
-        table=pointer_to(table.ctypes.data),
+        table=pointer_to(code.table.ctypes.data),
         series=pointer_to(series.ctypes.data),
         series_width=series.shape[1],
-        key=key,
-        origin=clock[0],
-        tick=clock[1],
-        ticks_per_unit=clock[2],
+        call=call,
         fault=pointer_to(fault.ctypes.data),
     )
+    instructions, bounds, outputs = code.instructions, code.bounds, code.outputs
     latest = len(memory) - len(outputs)
-    for start in range(0, inputs.shape[1], block):
-        size = live = min(block, inputs.shape[1] - start)
-        _load_block(machine, input_rows, inputs, start, size)
-        step, stop, section = first_step, 0, Section.SETUP.value
+    for start in range(0, inputs.shape[1], call.block):
+        size = live = min(call.block, inputs.shape[1] - start)
+        _load_block(machine, code.inputs, inputs, start, size)
+        step, stop, section = call.first_step, 0, Section.SETUP.value
         while stop < len(stops) and not poll(pointer_to(cancelled.ctypes.data)):
-            if not execute(code, bounds, section, machine, live, step):
-                fault[2] = start + row_start(machine, ORIGIN_ROW)[int(fault[2])]
+            if not execute(instructions, bounds, section, machine, live, step):
+                fault[2] = start + register_start(machine, ORIGIN_REGISTER)[int(fault[2])]
                 return step
             step += section == Section.STEP
             section = Section.STEP.value
             if step == stops[stop]:
-                _report(code, bounds, machine, outputs, latest, live, size, step)
-                _write(out, stop, start, size, machine, latest, as_integers)
+                _report(instructions, bounds, machine, outputs, latest, live, size, step)
+                _write(out, stop, start, size, machine, latest)
                 stop += 1
-                execute(code, bounds, Section.AFTER_REPORT.value, machine, live, step)
-            if finished_row >= 0 and step % _STEPS_BETWEEN_RETIREMENTS == 0 and first_step < step < stops[-1]:
-                execute(code, bounds, Section.FINISHED.value, machine, live, step)
-                finished = row_start(machine, finished_row)
+                execute(instructions, bounds, Section.AFTER_REPORT.value, machine, live, step)
+            if code.finished >= 0 and step % _STEPS_BETWEEN_RETIREMENTS == 0 and call.first_step < step < stops[-1]:
+                execute(instructions, bounds, Section.FINISHED.value, machine, live, step)
+                finished = register_start(machine, code.finished)
                 if _count_finished(finished, live) * _RETIRING_SHARE >= live:
-                    _report(code, bounds, machine, outputs, latest, live, size, step)
-                    live = _retire(machine, carried, finished, live)
+                    _report(instructions, bounds, machine, outputs, latest, live, size, step)
+                    live = _retire(machine, code.carried, finished, live)
             while not live and stop < len(stops):
-                _write(out, stop, start, size, machine, latest, as_integers)
+                _write(out, stop, start, size, machine, latest)
                 stop += 1
     return -1
 
 
 @subroutine
-def _pad(row: Pointer, live: int) -> None:
+def _pad(register: Pointer, live: int) -> None:
     """Make the last vector's spare lanes twins of the last live one, so that no loop needs to mask them."""
     for lane in range(live, (live + WIDTH - 1) // WIDTH * WIDTH):
-        row[lane] = row[live - 1]
+        register[lane] = register[live - 1]
 
 
 @subroutine
-def _load_block(machine: Machine, input_rows: Any, inputs: Any, start: int, size: int) -> None:
-    for index in range(len(input_rows)):
-        row = row_start(machine, input_rows[index])
+def _load_block(machine: Machine, input_registers: Any, inputs: Any, start: int, size: int) -> None:
+    for index in range(len(input_registers)):
+        register = register_start(machine, input_registers[index])
         for lane in range(size):
-            row[lane] = inputs[index, np.uint64(start + lane)]
-        _pad(row, size)
-    origins = row_start(machine, ORIGIN_ROW)
+            register[lane] = inputs[index, np.uint64(start + lane)]
+        _pad(register, size)
+    origins = register_start(machine, ORIGIN_REGISTER)
     for i in range(0, size, WIDTH):
         store(origins, i, lane_numbers(i))
     _pad(origins, size)
@@ -118,12 +99,12 @@ def _report(
     code: Any, bounds: Any, machine: Machine, outputs: Any, latest: int, live: int, size: int, step: int
 ) -> None:
     execute(code, bounds, Section.REPORT.value, machine, live, step)
-    origins = row_start(machine, ORIGIN_ROW)
+    origins = register_start(machine, ORIGIN_REGISTER)
     for index in range(len(outputs)):
         values, lane_mask, kept = (
-            row_start(machine, outputs[index, 0]),
+            register_start(machine, outputs[index, 0]),
             outputs[index, 1],
-            row_start(machine, latest + index),
+            register_start(machine, latest + index),
         )
         if live == size:
             for i in range(0, live, WIDTH):
@@ -134,9 +115,10 @@ def _report(
 
 
 @subroutine
-def _write(out: Any, stop: int, start: int, size: int, machine: Machine, latest: int, as_integers: bool) -> None:
+def _write(out: Any, stop: int, start: int, size: int, machine: Machine, latest: int) -> None:
+    as_integers = machine.call.as_integers
     for index in range(len(out)):
-        values = row_start(machine, latest + index)
+        values = register_start(machine, latest + index)
         for lane in range(size):
             value = values[lane]
             out[index, stop, np.uint64(start + lane)] = np.int64(value).view(np.float64) if as_integers else value
@@ -155,8 +137,8 @@ def _retire(machine: Machine, carried: Any, finished: Pointer, live: int) -> int
     """Pack the unfinished lanes to the front, and return how many there are."""
     left = 0
     for index in range(len(carried)):
-        row, left = row_start(machine, carried[index]), 0
+        register, left = register_start(machine, carried[index]), 0
         for i in range(0, live, WIDTH):
-            left = store_kept(row, left, load(row, i), (load(finished, i) == 0.0) & (lane_numbers(i) < live))
-        _pad(row, left)
+            left = store_kept(register, left, load(register, i), (load(finished, i) == 0.0) & (lane_numbers(i) < live))
+        _pad(register, left)
     return left

@@ -11,14 +11,24 @@ from typing import Any
 import numpy as np
 
 from binomia.arrays import Floats, aligned_zeros
-from binomia.engine.instructions import FIRST_FREE_ROW, INSTRUCTION, ORIGIN_ROW, STREAM_ROW, Op, Section
+from binomia.engine.instructions import (
+    FIRST_FREE_REGISTER,
+    INSTRUCTION,
+    ORIGIN_REGISTER,
+    STREAM_REGISTER,
+    Call,
+    Code,
+    Op,
+    Section,
+    Workspace,
+)
 
 DIGEST = "3fef72ad8eb1e6ed"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
 
-# Rows. All lanes share those from LOW to WEIGHT.
+# Registers. All lanes share those from LOW to WEIGHT.
 S, I, CONTACT, RECOVERY, AREA, U, V, HAZARD, ODDS, MOVED, LOW, HIGH, NOW, WEIGHT, RESULTS = range(
-    FIRST_FREE_ROW, FIRST_FREE_ROW + 15
+    FIRST_FREE_REGISTER, FIRST_FREE_REGISTER + 15
 )
 _STATE = range(S, AREA + 1)
 
@@ -32,21 +42,23 @@ _PLATFORM: dict[Op, Callable[..., Any]] = {
 }
 
 
-def _do(op: Op, out: int, *operands: int, rows: int = 1, detail: int = 0) -> tuple[Any, ...]:
-    target, *sources = ((row, 0, 0 if LOW <= row <= WEIGHT else -1) for row in (out, *operands, 0, 0, 0, 0)[:5])
-    return op, rows, detail, target, sources
+def _do(op: Op, out: int, *operands: int, size: int = 1, detail: int = 0) -> tuple[Any, ...]:
+    target, *sources = (
+        (register, 0, 0 if LOW <= register <= WEIGHT else -1) for register in (out, *operands, 0, 0, 0, 0)[:5]
+    )
+    return op, size, detail, 0, target, sources
 
 
 _SECTIONS = {
-    Section.SETUP: [_do(Op.CONSTANT, LOW, rows=2)],
+    Section.SETUP: [_do(Op.CONSTANT, LOW, size=2)],
     Section.STEP: [
-        _do(Op.UNIFORMS, U, rows=2),
+        _do(Op.UNIFORMS, U, size=2),
         _do(Op.MULTIPLY, HAZARD, CONTACT, I),
         _do(Op.EXPM1, ODDS, HAZARD),
-        _do(Op.BINOMIAL, MOVED, S, HAZARD, ODDS, U),
+        _do(Op.SAMPLE, MOVED, S, HAZARD, ODDS, U),
         _do(Op.SUBTRACT, S, S, MOVED),
         _do(Op.EXPM1, ODDS, RECOVERY),
-        _do(Op.BINOMIAL, U, I, RECOVERY, ODDS, V, detail=1),
+        _do(Op.SAMPLE, U, I, RECOVERY, ODDS, V, detail=1),
         _do(Op.ADD, I, I, MOVED),
         _do(Op.SUBTRACT, I, I, U),
         _do(Op.CHECK, 0, I, LOW, HIGH, I),
@@ -85,23 +97,24 @@ def _output_of(op: Op) -> int:
 
 
 def known_runs(simulation: Callable[..., int]) -> Floats:
-    """out[output, stop, lane], where the outputs are the carried rows and then the results."""
+    """out[output, stop, lane], where the outputs are the carried registers and then the results."""
     lane = np.arange(_LANES)
     people, recovery = 3.0 + 3 * (lane * 37 % _LANES) ** 3, (1 + lane % 11) / 4
     inputs = np.array(
         [lane.view(np.float64), people, 1 + lane % 3, (1 + lane % 7) * recovery / (2 * people), recovery, 0 * lane]
     )
-    rows = RESULTS + 1 + len(_OPERATORS)
-    outputs = np.array([(row, -1) for row in (*_STATE, *range(RESULTS, rows))])
+    registers = RESULTS + 1 + len(_OPERATORS)
+    outputs = np.array([(register, -1) for register in (*_STATE, *range(RESULTS, registers))])
     code = np.array([instruction for section in Section for instruction in _SECTIONS[section]], INSTRUCTION)
     bounds = np.cumsum([0, *(len(_SECTIONS[section]) for section in Section)])
     out = np.zeros((len(outputs), len(_STOPS), _LANES))
-    memory = aligned_zeros((rows + len(outputs)) * _BLOCK).reshape(-1, _BLOCK)
-    carried, input_rows = np.array([STREAM_ROW, ORIGIN_ROW, *_STATE]), np.array([STREAM_ROW, *_STATE])
+    memory = aligned_zeros((registers + len(outputs)) * _BLOCK).reshape(-1, _BLOCK)
+    loaded, carried = np.array([STREAM_REGISTER, *_STATE]), np.array([STREAM_REGISTER, ORIGIN_REGISTER, *_STATE])
     failed_step = simulation(
-        *(code, bounds, _TABLE, outputs, carried, U, input_rows),
-        *(inputs, np.arange(_STOPS[-1] + 1.0)[:, None], 0x0123456789ABCDEF, (1.0, 1.0, 2.0), 0, np.array(_STOPS), out),
-        *(False, memory, _BLOCK, np.zeros(1), np.zeros(4)),
+        Code(code, bounds, _TABLE, loaded, outputs, carried, finished=U),
+        Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, as_integers=False),
+        Workspace(memory, np.zeros(1), np.zeros(4)),
+        *(inputs, np.arange(_STOPS[-1] + 1.0)[:, None], np.array(_STOPS), out),
     )
     if failed_step >= 0:
         raise ArithmeticError("a count left its range")

@@ -11,54 +11,50 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import CACHE_LINE, Floats, aligned_zeros
-from binomia.engine.instructions import STREAM_ROW, Op, Section
-from binomia.engine.requirements import Requirement
+from binomia.engine.instructions import Call, Code, Op, Section, Workspace
+from binomia.engine.kernel import simulation
+from binomia.errors import InputError
+from binomia.models.requirements import Requirement
 from binomia.workers import NEVER, Cancellation
 
 _VECTOR = 64  # a multiple of the kernel's vector width
 _LARGEST_BLOCK = 2048
-_CACHE_BYTES = 600_000  # a block's rows should stay in a core's second-level cache
+_CACHE_BYTES = 600_000  # a block's registers should stay in a core's second-level cache
 _NO_SERIES = np.zeros((1, 1))
 _scratch = threading.local()
 
 
 @dataclass(frozen=True)
 class Program:
-    """Instructions, and the rows through which they meet the caller. It holds only data, so it can be pickled."""
+    """Instructions, and the registers through which they meet the caller. It holds only data, so it can be pickled."""
 
-    code: NDArray[Any]
-    bounds: NDArray[np.int64]
-    table: Floats
-    inputs: Mapping[str, range]
-    outputs: NDArray[np.int64]
-    finished_row: int
-    carried: NDArray[np.int64]
-    rows: int
+    code: Code
+    inputs: Mapping[str, range]  # where each lies among the packed inputs
+    registers: int
     requirements: list[Requirement]
     groups: tuple[str, ...]
     dt: Fraction
 
+    @property
+    def outputs(self) -> int:
+        return len(self.code.outputs)
+
     @functools.cached_property
     def block(self) -> int:
         """The lanes to step together."""
-        return min(max(_CACHE_BYTES // (8 * self.rows) // _VECTOR, 1) * _VECTOR, _LARGEST_BLOCK)
+        return min(max(_CACHE_BYTES // (8 * self.registers) // _VECTOR, 1) * _VECTOR, _LARGEST_BLOCK)
 
-    @functools.cached_property
-    def work_per_step(self) -> int:
-        """A rough measure of one lane's step, in rows filled."""
-        return 1 + int(self.code["rows"][self.bounds[Section.STEP] : self.bounds[Section.STEP + 1]].sum())
-
-    @functools.cached_property
-    def input_rows(self) -> NDArray[np.int64]:
-        """Where each row of packed inputs is loaded."""
-        return np.array([STREAM_ROW, *(row for rows in self.inputs.values() for row in rows)])
+    def work(self, section: Section = Section.STEP) -> int:
+        """A rough measure of one lane's time in a section, in registers filled."""
+        first, end = self.code.bounds[section : section + 2]
+        return 1 + int(self.code.instructions["size"][first:end].sum())
 
     def pack(self, streams: NDArray[np.uint64], inputs: Mapping[str, ArrayLike]) -> Floats:
-        """given[input row, lane]: the streams, then `inputs`, which are by name and broadcast to (groups, lanes)."""
-        given = np.empty((len(self.input_rows), len(streams)))
-        given[0], filled = streams.view(np.float64), 1
-        for name, rows in self.inputs.items():
-            given[filled : (filled := filled + len(rows))] = inputs[name]
+        """given[input, lane]: the streams, then `inputs`, which are by name and broadcast to (groups, lanes)."""
+        given = np.empty((len(self.code.inputs), len(streams)))
+        given[0] = streams.view(np.float64)
+        for name, places in self.inputs.items():
+            given[places.start : places.stop] = inputs[name]
         return given
 
     def run(
@@ -86,31 +82,31 @@ class Program:
         of the program's series during each step. `out` may be of floats or of 64-bit integers. The result doesn't
         depend on `block`.
         """
-        from binomia.engine.kernel import simulation
-
-        stops, input_rows, lanes = np.asarray(stops, np.int64), self.input_rows, given.shape[1]
-        out = np.empty((len(self.outputs), len(stops), lanes)) if out is None else out
+        stops, lanes = np.asarray(stops, np.int64), given.shape[1]
+        out = np.empty((self.outputs, len(stops), lanes)) if out is None else out
         block = min(block or self.block, -(-lanes // _VECTOR) * _VECTOR)
         tick, ticks_per_unit = map(float, self.dt.as_integer_ratio())
-        fault = np.empty(4)
-        step = simulation(
-            *(self.code, self.bounds, self.table, self.outputs, self.carried, self.finished_row, input_rows, given),
-            *(series, key, (start * ticks_per_unit, tick, ticks_per_unit), first_step, stops, out.view(np.float64)),
-            *(out.dtype.kind == "i", _memory(self.rows + len(self.outputs), block), block, cancellation.flag, fault),
-        )
+        call = Call(key, start * ticks_per_unit, tick, ticks_per_unit, first_step, block, out.dtype.kind == "i")
+        workspace = Workspace(_memory(self.registers + self.outputs, block), cancellation.flag, np.empty(4))
+        step = simulation(self.code, call, workspace, given, series, stops, out.view(np.float64))
         if step >= 0:
-            requirement, group, lane = map(int, fault[:3])
-            scalars = {name: rows[0] for name, rows in self.inputs.items() if len(rows) == 1 and name.isidentifier()}
-            at_fault = {name: given[input_rows == row, lane][0] for name, row in scalars.items()}
-            grouped = self.code["rows"][(self.code["op"] == Op.CHECK) & (self.code["detail"] == requirement)][0] > 1
-            label = self.groups[group] if grouped else None
-            raise self.requirements[requirement].error(fault[3], start + float(step * self.dt), label, at_fault)
+            raise self._error(workspace.fault, given, start + float(step * self.dt))
         return out
 
+    def _error(self, fault: Floats, given: Floats, time: float) -> InputError:
+        (requirement, group, lane), instructions = map(int, fault[:3]), self.code.instructions
+        at_fault = {
+            name: given[at[0], lane] for name, at in self.inputs.items() if len(at) == 1 and name.isidentifier()
+        }
+        grouped = (
+            instructions["size"][(instructions["op"] == Op.CHECK) & (instructions["detail"] == requirement)][0] > 1
+        )
+        return self.requirements[requirement].error(fault[3], time, self.groups[group] if grouped else None, at_fault)
 
-def _memory(rows: int, block: int) -> Floats:
-    """This thread's scratch rows. Each starts on a cache line, and is one line longer to spread them over the cache."""
+
+def _memory(registers: int, block: int) -> Floats:
+    """This thread's registers. Each starts on a cache line, and is one line longer to spread them over the cache."""
     pitch = -(-block // _VECTOR) * _VECTOR + CACHE_LINE
-    if len(getattr(_scratch, "memory", ())) < rows * pitch:
-        _scratch.memory = aligned_zeros(rows * pitch)
-    return _scratch.memory[: rows * pitch].reshape(rows, pitch)
+    if len(getattr(_scratch, "memory", ())) < registers * pitch:
+        _scratch.memory = aligned_zeros(registers * pitch)
+    return _scratch.memory[: registers * pitch].reshape(registers, pitch)

@@ -1,4 +1,4 @@
-"""Recognising an SIR by its structure, and reading its numbers off the graph that the simulator would run."""
+"""Recognising an SIR by its structure, and reading its numbers off the process that the simulator would run."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
@@ -7,33 +7,27 @@ from typing import Any
 import numpy as np
 
 from binomia.arrays import Floats
-from binomia.engine.dynamics import Chance, Dynamics
+from binomia.engine.building import build
 from binomia.errors import InputError, quote
 from binomia.exact.epidemic import Epidemic, States
-from binomia.exact.evaluation import Formula, Linear, NonlinearError, UnsolvableError, Values
+from binomia.exact.formulas import Formula, Linear, NonlinearError, UnsolvableError, Values
 from binomia.models import graph
-from binomia.models.graph import Node
+from binomia.models.draws import Chance
 from binomia.models.model import Model
 
 Cells = Mapping[str, Floats]
 
 
-class Sir(Dynamics):
+class Sir:
     """A model in which susceptibles become infectives, at a hazard in proportion to those, who then may recover."""
 
     def __init__(self, model: Model, varied: Collection[str] = ()) -> None:
         self.infection, self.recovery = _infection_and_recovery(model)
-        self._hazards: dict[str | None, Node] = {None: graph.ZERO}
-        super().__init__(model, varied)
+        self.model, self.process = model, build(model, varied)
         infection = model.flows[self.infection]
         self.susceptible, self.infective = str(infection.source), str(infection.target)
         self.recovered = model.flows[self.recovery].target if self.recovery else None
-        initial = {variable.node: variable.initial for variable in self.variables}
-        self._initial = {name: Formula(initial[self.count(name)]) for name in model.compartments}
-
-    def draw(self, flow: str | None, n: Node, chance: Chance) -> Node:
-        self._hazards[flow] = chance.hazard
-        return super().draw(flow, n, chance)
+        self._initial = {name: Formula(self.process.count(name, "initial")) for name in model.compartments}
 
     def start(self, cells: Cells) -> dict[str, Any]:
         """The initial counts."""
@@ -59,9 +53,9 @@ class Sir(Dynamics):
             "as it is in the probability 1 - (1 - a)^I, or in the rate beta * I / N where N never changes"
         )
         with _explained(f"flow {quote(self.infection)}", nonlinear=not_in_proportion):
-            infection = Formula(self._hazards[self.infection]).linear(given)
+            infection = self._hazard(self.infection).linear(given)
         with _explained(f"flow {quote(self.recovery)}", nonlinear="depends on the counts"):
-            recovery = Formula(self._hazards[self.recovery]).linear(given)
+            recovery = self._hazard(self.recovery).linear(given)
             if not recovery.is_constant:
                 raise NonlinearError
         self._check(cells, start, size)
@@ -84,18 +78,19 @@ class Sir(Dynamics):
         return known
 
     def _given(self, cells: Cells, counts: Mapping[str, Any]) -> Values:
-        return {**cells, **{self.count(name): count for name, count in counts.items()}}
+        return {**cells, **{self.process.count(name): count for name, count in counts.items()}}
 
     def _check(self, cells: Cells, start: Mapping[str, Any], size: int) -> None:
         """The simulator's own checks. A hazard in proportion to I passes them always if it does at the start."""
         given = self._given(cells, start)
-        for check in self.checks:
+        for check in self.process.checks:
             with _explained(check.detail.place):
-                tested, low, high, value = (Formula(node).value(given) for node in check.arguments)
-            if (bad := np.broadcast_to(~((low <= tested) & (tested <= high)), size)).any():
-                cell = bad.argmax()
-                inputs = {name: values[cell] for name, values in cells.items()}
-                raise check.detail.error(float(np.broadcast_to(value, size)[cell]), inputs=inputs)
+                check.detail.checked(np.broadcast_to(Formula(check.arguments[-1]).value(given), size), inputs=cells)
+
+    def _hazard(self, flow: str | None) -> Formula:
+        moves = self.process.moves[flow] if flow else graph.ZERO
+        certain = graph.constant(0 if moves.is_(0) else np.inf)
+        return Formula(Chance(*moves.arguments[1:]).hazard if moves.op == "draw" else certain)
 
 
 def _infection_and_recovery(model: Model) -> tuple[str, str | None]:

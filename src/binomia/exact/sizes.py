@@ -12,6 +12,7 @@ from binomia.exact.solving import require_within_limits, solve, steps_until
 from binomia.models.model import ModelSource, as_model
 from binomia.progress import Progress
 
+_DROPPED = -1000.0  # stands for the log of a chance too small to have been followed
 _LEAST_DIP = 1e-12  # a shallower one may come from rounding, or from the states that were dropped
 
 
@@ -27,7 +28,11 @@ def final_size(model: ModelSource, *, until: float | None = None) -> Discrete:
     with Progress("Solving", 1) as progress:
         states = solve(epidemic, steps, progress.update)
     sizes = np.arange(epidemic.susceptibles + 1)
-    return Discrete(sizes, np.bincount(states.infected, states.probabilities, len(sizes)))
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.bincount(states.infected, states.probabilities, len(sizes)))
+    if epidemic.infectives and 0 < epidemic.infection < np.inf and steps != 0 and (steps or epidemic.recovery):
+        logs = np.maximum(logs, _DROPPED)  # every size can happen
+    return Discrete.from_log_weights(sizes, logs)
 
 
 class MajorOutbreak(NamedTuple):

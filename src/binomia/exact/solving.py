@@ -2,6 +2,8 @@
 
 from binomia.errors import InputError
 from binomia.exact.epidemic import Epidemic, Report, States
+from binomia.exact.law_at_end import law_at_end
+from binomia.exact.law_in_time import law_in_time
 from binomia.models.model import Model
 from binomia.models.timeline import steps_to
 
@@ -34,8 +36,4 @@ def require_within_limits(epidemic: Epidemic, steps: int | None) -> None:
 
 
 def solve(epidemic: Epidemic, steps: int | None, report: Report) -> States:
-    # These import Numba, which a refusal shouldn't wait for.
-    from binomia.exact.law_at_end import law_at_end
-    from binomia.exact.law_in_time import law_in_time
-
     return law_at_end(epidemic, report) if steps is None else law_in_time(epidemic, steps, report)

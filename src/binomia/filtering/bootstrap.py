@@ -1,7 +1,8 @@
 """The bootstrap particle filter, run for many values of the parameters at once."""
 
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,17 @@ from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import require_memory
+from binomia.engine import passes
 from binomia.engine.assembler import assemble
-from binomia.engine.program import Program
-from binomia.filtering.conditioning import Conditioned
+from binomia.engine.instructions import Section
+from binomia.engine.passes import STATE
+from binomia.filtering.conditioning import conditioned
 from binomia.filtering.observed import Observed
 from binomia.filtering.resampling import BROKEN, CONCENTRATION, EFFECTIVE, LOG_MEAN, RECORDED, resampling
-from binomia.filtering.resuming import STATE, checked, requirements_of
 from binomia.kernels.simd import WIDTH
 from binomia.models.model import Model
 from binomia.models.timeline import times_of
-from binomia.simulation.ensemble import INTERRUPTIBLE, WORTH_A_THREAD, pieces
-from binomia.workers import NEVER, Cancellation, on_threads
+from binomia.workers import NEVER, Cancellation, in_pieces, plan
 
 _LANES_TOGETHER = 8192  # enough to hide the cost of a call at each row, and few enough to stay in the cache
 _MOST_REPORTED = 2**21
@@ -45,39 +46,26 @@ class Filtered(NamedTuple):
         return np.asarray(self.record[..., BROKEN].any(axis=0))
 
 
-class _Lowered(NamedTuple):
-    program: Program  # reports the log weight, the state, and the observations' arguments
-    beginning: Program
-    state_rows: slice  # of the packed inputs
-    is_exact: bool
-
-
-@functools.lru_cache(maxsize=32)
-def _lower(model: Model, varied: tuple[str, ...], complete: tuple[int, ...], lenient: bool) -> _Lowered:
-    dynamics = Conditioned(model, varied, complete, lenient=lenient)
-    arguments = [node for nodes in dynamics.observed_arguments.values() for node in nodes]
-    program = dynamics.program([dynamics.log_weight, *dynamics.state, *arguments], retire=False)
-    first = program.input_rows.tolist().index(program.inputs[STATE][0])
-    rows = slice(first, first + dynamics.state_size)
-    return _Lowered(program, assemble(model, dynamics.first_state), rows, dynamics.is_exact())
-
-
 class Filter:
     """A model with its data. A bad value is an error, unless `lenient`: then it rules out the particle that met it."""
 
-    def __init__(self, model: Model, observed: Observed, varied: tuple[str, ...] = (), *, lenient: bool = False):
+    def __init__(self, model: Model, observed: Observed, varied: Collection[str] = (), *, lenient: bool = False):
         self.model, self.observed, self._lenient = model, observed, lenient
         steps, counts = observed.steps, observed.counts
         columns = counts.shape[1]
         complete = np.flatnonzero(~np.isnan(counts).any(axis=0)).tolist() if steps[-1] == len(steps) else []
-        lowered = _lower(model, varied, tuple(complete), lenient)
-        self._program, self._beginning, self._state_rows, self.is_exact = lowered
-        self._state_size = self._state_rows.stop - self._state_rows.start
+        process = conditioned(model, varied, complete, lenient=lenient)
+        self.is_exact = all(node.op != "draw" for node in process.behind(process.outputs))
+        self.state, self._state_size = process.state, sum(process.state.values())
+        state = [process.variables[name].node for name in self.state]
+        arguments = itertools.chain(*passes.observed_arguments(process).values())
+        self._program = assemble(passes.resumed(process).reporting([*process.outputs, *state, *arguments]))
+        self._beginning = assemble(passes.first_state(process))
         self._series = np.full((steps[-1] + 1, 2 * columns), np.nan)
         self._series[steps, :columns] = self._series[steps - 1, columns:] = counts
-        self._first_steps = [0, *steps[:-1].tolist()]
-        per_row = int(np.diff(self._program.bounds)[2]) + 6 * len(self._program.outputs) + 20
-        self.work_per_particle = self._program.work_per_step * int(steps[-1]) + per_row * len(steps)
+        self._first_steps, self._work_per_step = [0, *steps[:-1].tolist()], self._program.work()
+        per_row = self._program.work(Section.REPORT) + 6 * self._program.outputs + 20
+        self.work_per_particle = self._work_per_step * int(steps[-1]) + per_row * len(steps)
 
     def run(
         self,
@@ -90,7 +78,7 @@ class Filter:
     ) -> Filtered:
         """Run a filter for each entry of the `inputs`, or just one. Only the last row's states are kept by default."""
         filters, rows = max(map(len, inputs.values()), default=1), len(self._first_steps)
-        size = 8.0 * particles * (len(self._program.outputs) + len(self._program.input_rows) + 3)
+        size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3)
         require_memory("the particles", size, advice="use fewer")
         key, uniforms = int(generator.integers(2**63)), generator.random(((rows + 1) * (particles > 1), filters))
         starts = {**inputs, STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0]}
@@ -110,16 +98,11 @@ class Filter:
             else:
                 self._resample(advance, uniforms[:, part].copy(), particles, mine, cancellation)
 
-        each = particles * self.work_per_particle
         if filters == 1:
             work(slice(0, 1), NEVER, threads)
             return result
-        most = _MOST_REPORTED // (rows * len(self._program.outputs)) if particles == 1 else _LANES_TOGETHER // particles
-        together = max(min(most, int(max(-(-filters // threads), WORTH_A_THREAD / each))), 1)
-        alone = (threads == 1 or together >= filters) and each * together < INTERRUPTIBLE * rows
-        with on_threads(work, pieces(0, filters, together), 0 if alone else threads) as finished:
-            for _ in finished:
-                pass
+        most = _MOST_REPORTED // (rows * self._program.outputs) if particles == 1 else _LANES_TOGETHER // particles
+        in_pieces(work, filters, *plan(filters, particles * self.work_per_particle, threads, efficient=most, most=most))
         return result
 
     def _advance(
@@ -127,7 +110,7 @@ class Filter:
     ) -> tuple[Floats, Floats]:
         """Step from before `row` to the `stops`. Return out[output, stop, lane], and the input of the state."""
         first, lanes = self._first_steps[row], given.shape[1]
-        out = np.empty((len(self._program.outputs), len(stops), lanes)) if out is None else out
+        out = np.empty((self._program.outputs, len(stops), lanes)) if out is None else out
 
         def work(part: slice, cancellation: Cancellation) -> None:
             self._program.run_packed(
@@ -139,19 +122,19 @@ class Filter:
                 cancellation=cancellation,
             )
 
-        load = lanes * self._program.work_per_step * (int(stops[-1]) - first)
-        if cancellation is not NEVER or load < (WORTH_A_THREAD if threads > 1 else INTERRUPTIBLE):
-            work(slice(None), cancellation)
+        each = self._work_per_step * (int(stops[-1]) - first)
+        size, threads = plan(lanes, each, threads, efficient=lanes, most=lanes) if cancellation is NEVER else (0, 0)
+        if threads:
+            in_pieces(work, lanes, size, threads)
         else:
-            with on_threads(work, pieces(0, lanes, -(-lanes // threads)), threads) as finished:
-                for _ in finished:
-                    pass
-        return out, given[self._state_rows]
+            work(slice(None), cancellation)
+        places = self._program.inputs[STATE]
+        return out, given[places.start : places.stop]
 
     def _resample(
         self, advance: Callable[..., Any], uniforms: Floats, particles: int, result: Filtered, stop: Cancellation
     ) -> None:
-        filters, outputs, steps = uniforms.shape[1], len(self._program.outputs), self.observed.steps
+        filters, outputs, steps = uniforms.shape[1], self._program.outputs, self.observed.steps
         out = np.empty(outputs * filters * particles + WIDTH)[:-WIDTH].reshape(outputs, 1, -1)
         families, weights = np.zeros((filters + 1, particles + 2), np.uint32), np.empty(particles + WIDTH)
         record = np.zeros(result.record.shape)
@@ -182,6 +165,6 @@ class Filter:
         times = times_of(self.model, self.observed.steps[rows], start=self.observed.start)
         arguments = iter(out[1 + self._state_size :])
         for column, counts in zip(self.model.observations, self.observed.counts[rows].T, strict=True):
-            for requirement in requirements_of(self.model, column):
-                checked(next(arguments)[counts >= 0], requirement, times[counts >= 0])
+            for requirement in self.model.requirements_of(column):
+                requirement.checked(next(arguments)[counts >= 0], times[counts >= 0, None])
         raise FloatingPointError(f"the density of {self.observed.describe(row)} is not a number")

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, Integers
 from binomia.errors import InputError, quote, unknown_name
-from binomia.filtering.spacing import Steps
 from binomia.models.model import Model
 
 Refuse = Callable[[int, str, str], InputError]  # from a row, a column and the rule that the cell breaks
@@ -63,8 +62,8 @@ def new_counts(totals: Floats, column: str, refuse: Refuse, *, from_start: bool)
 
 
 def absent_rows(
-    steps: Steps, columns: dict[str, Floats], back_from: Callable[[int, int], Steps], gaps: str | None
-) -> tuple[Steps, list[tuple[int, str]]]:
+    steps: Integers, columns: dict[str, Floats], back_from: Callable[[int, int], Integers], gaps: str | None
+) -> tuple[Integers, list[tuple[int, str]]]:
     """The steps at which to put blank rows, so that the counts after them cover one interval; and the cells, as (row,
     column), for which only the option `gaps` can tell.
 

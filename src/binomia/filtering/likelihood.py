@@ -114,7 +114,7 @@ def _collapse(observed: Observed, record: Floats, particles: int) -> str | None:
 
 
 def _standard_error(concentrations: Floats, particles: int) -> float:
-    """The more of the weight that a few founders' descendants hold, the more luck there is in the estimate.
+    """The more of the weight that a few founders' descendants hold, the noisier the estimate.
 
     Two particles drawn by weight have different founders with chance 1 - concentration, which times the squared
     estimate (and N / (N - 1)) estimates the squared likelihood. The stretches between new foundings add up.

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.arrays import Integers
 from binomia.models.model import Model
 from binomia.tables.calendars import Calendar, day_of_month, month_numbers, months_after, usual_interval
-
-Steps = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,13 @@ class Spacing:
     regular: bool = True
 
     @classmethod
-    def of(cls, steps: Steps, dates: NDArray[Any] | None) -> "Spacing":
+    def of(cls, steps: Integers, dates: NDArray[Any] | None) -> "Spacing":
         day = day_of_month(dates) if dates is not None and len(steps) > 1 else 0
         places = month_numbers(dates) if day else steps
         usual = usual_interval(places)
         return cls(usual or median_gap(places), day, usual is not None)
 
-    def rows_between(self, model: Model, calendar: Calendar | None, row: int, end: int) -> Steps:
+    def rows_between(self, model: Model, calendar: Calendar | None, row: int, end: int) -> Integers:
         """The steps of rows that keep to the spacing, from the step `row` as far as `end`, which may be earlier."""
         way = 1 if end >= row else -1
         if not (self.day and calendar):
@@ -54,6 +53,6 @@ class Spacing:
         return f"{amount:.6g} {unit.removesuffix('s')}{'s' * (not math.isclose(amount, 1))}"
 
 
-def median_gap(places: Steps) -> int:
+def median_gap(places: Integers) -> int:
     gaps = np.diff(places) if len(places) > 1 else places
     return int(np.sort(gaps)[len(gaps) // 2])

@@ -16,8 +16,8 @@ HARMFUL_NOISE = 1.6
 
 _HOPELESS_NOISE = 3.5
 _IDEAL_NOISE, _TOLERABLE_NOISE = 1.0, 1.2
-_CYCLE = 32  # steps, shared between jumps and walks
-_FREE_JUMPS = 8  # with one particle, this many jumps cost what one otherwise would
+_CYCLE = 32  # steps, shared between the two kinds
+_FREE_PROPOSALS = 8  # with one particle, this many independent proposals cost what one otherwise would
 _PILOT_CYCLES = 4
 _FIRST_ATTEMPT = 64  # cycles
 _MOST_KEPT = 4000
@@ -32,25 +32,25 @@ class Sampled(NamedTuple):
 
 
 class _Chains:
-    """Each cycle is some jumps, which are proposed independently and so filtered together, then some walks."""
+    """Each cycle is some independence steps, whose proposals are filtered together, then some random-walk steps."""
 
     def __init__(self, target: Target, current: Points, cloud: Floats, most_kept: int) -> None:
         self._target, self.current, self._most_kept = target, current, most_kept
         self._proposal = Proposal(cloud, target.generator)
-        self._walks, self._jumps_taken = _CYCLE // 4, 0
+        self._local, self._accepted = _CYCLE // 4, 0
         self._kept: list[Points] = []
         self._steps, self._stride, self.cycles = 0, 1, 0
         for _ in range(_PILOT_CYCLES):
             self.cycle()
             if target.spent >= 1:
                 break
-        taken = self._jumps_taken / (self.cycles * (_CYCLE - self._walks) * CHAINS)
-        self._walks = _CYCLE // 8 if taken > 0.15 else _CYCLE // 2 if taken > 0.04 else _CYCLE * 3 // 4
+        taken = self._accepted / (self.cycles * (_CYCLE - self._local) * CHAINS)
+        self._local = _CYCLE // 8 if taken > 0.15 else _CYCLE // 2 if taken > 0.04 else _CYCLE * 3 // 4
         self._kept, self._steps, self._stride, self.cycles = [], 0, 1, 0
 
     def cycle(self) -> None:
-        jumps = (_CYCLE - self._walks) * (_FREE_JUMPS if self._target.is_exact else 1)
-        steps = Points.joined([self._jump(jumps), self._walk(self._walks)])
+        independent = (_CYCLE - self._local) * (_FREE_PROPOSALS if self._target.is_exact else 1)
+        steps = Points.joined([self._independence_steps(independent), self._random_walk_steps(self._local)])
         self._kept.append(steps[np.arange(-self._steps % self._stride, len(steps), self._stride)])
         self._steps, self.cycles = self._steps + len(steps), self.cycles + 1
         if self._steps > self._most_kept * self._stride:
@@ -59,26 +59,27 @@ class _Chains:
     def trace(self) -> Points:
         return Points.joined(self._kept)
 
-    def _jump(self, count: int) -> Points:
+    def _independence_steps(self, count: int) -> Points:
         pool = Points.joined([self.current, self._target.evaluate(self._proposal.sample(count * CHAINS))])
         scores = (pool.log_posterior() - self._proposal.log_density(pool.z)).tolist()
-        luck = self._target.generator.standard_exponential(len(pool)).tolist()
+        log_uniforms = (-self._target.generator.standard_exponential(len(pool))).tolist()
         held = list(range(len(pool)))  # after each offer, the point that its chain holds
         for offer in range(CHAINS, len(pool)):
-            if scores[offer] + luck[offer] > scores[held[offer - CHAINS]]:
-                self._jumps_taken += 1
+            if scores[offer] - log_uniforms[offer] > scores[held[offer - CHAINS]]:
+                self._accepted += 1
             else:
                 held[offer] = held[offer - CHAINS]
         steps = pool[np.reshape(held[CHAINS:], (count, CHAINS))]
         self.current = steps[-1]
         return steps
 
-    def _walk(self, count: int) -> Points:
+    def _random_walk_steps(self, count: int) -> Points:
         visited = []
         for steps in self._proposal.steps(count * CHAINS).reshape(count, CHAINS, -1):
             offered = self._target.evaluate(self.current.z + steps)
-            luck = self._target.generator.standard_exponential(CHAINS)
-            self.current = self.current.replaced(offered.log_posterior() + luck > self.current.log_posterior(), offered)
+            log_uniforms = -self._target.generator.standard_exponential(CHAINS)
+            accepted = offered.log_posterior() - log_uniforms > self.current.log_posterior()
+            self.current = self.current.replaced(accepted, offered)
             visited.append(self.current[None])
         return Points.joined(visited)
 

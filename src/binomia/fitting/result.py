@@ -1,6 +1,7 @@
 """The result of a fit."""
 
 import html
+import json
 import os
 import textwrap
 import warnings
@@ -15,28 +16,18 @@ import xarray as xr
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.distributions.arrays import interval_mass
-from binomia.filtering.observed import Observed
 from binomia.fitting import storage
 from binomia.fitting.diagnostics import diagnose
-from binomia.forecasting import forecasts as forecasting
-from binomia.models.model import Model
+from binomia.forecasting import forecasts
+from binomia.forecasting.posterior import Posterior
 from binomia.models.timeline import times_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
-    """Draws from a posterior, with all that is needed to forecast from them.
+class Fit(Posterior):
+    """A posterior, and how it was found. `problems` say why it didn't converge; `notes`, what else to know."""
 
-    `draws` has dimensions (chain, draw), and end_states[chain, draw] is the state at the last row that goes with each.
-    `problems` say why the fit didn't converge and what to change; `notes`, what else to know.
-    """
-
-    model: Model
-    observed: Observed
-    draws: xr.Dataset
-    end_states: Floats
     seed: int
-    particles: int
     evaluations: int
     problems: tuple[str, ...]
     notes: tuple[str, ...]
@@ -113,7 +104,7 @@ class Fit:
         flows are drawn for rows as far apart as the data's, and then added up; they are NaN where a row is unfinished.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
-        result = forecasting.forecast(self, until, runs, {} if changes is None else changes, every, seed, threads)
+        result = forecasts.forecast(self, until, runs, {} if changes is None else changes, every, seed, threads)
         return self._marked(result)
 
     def scenarios(
@@ -130,7 +121,7 @@ class Fit:
         The scenarios share their draws and random numbers, so `differences` gives the cases that a change averts.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
-        return self._marked(forecasting.scenarios(self, cases, until, runs, seed, threads))
+        return self._marked(forecasts.scenarios(self, cases, until, runs, seed, threads))
 
     def predict(
         self, *, runs: float = 1000, one_ahead: bool = False, rng: Seed = None, threads: int | None = None
@@ -140,13 +131,15 @@ class Fit:
         Each run is a new outbreak from the start or, with `one_ahead`, predicts each row from the rows before it.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
-        result = forecasting.predict(self, runs, one_ahead, seed, threads)
+        result = forecasts.predict(self, runs, one_ahead, seed, threads)
         result.attrs |= self._verdict()
         return result
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, whose name ends in .nc."""
-        storage.save(self, path, self._verdict())
+        history = {"seed": str(self.seed), "evaluations": self.evaluations}
+        history |= {"problems": json.dumps(self.problems), "notes": json.dumps(self.notes)}
+        storage.save(self, path, self._verdict() | history)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

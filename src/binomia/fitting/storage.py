@@ -3,58 +3,52 @@
 The file has the draws as variables by (chain, draw[, group]). All else has a name that no model can use, or is an
 attribute. The model is JSON, and the seed is text because it may not fit in 64 bits.
 
-Format 2 adds the attribute `rows`, which is JSON: their spacing, their calendar, and the options that settled what they
-count. Format 1 is read by working those out as its writer did.
+Format 2 adds two attributes in JSON. `rows` has their spacing, their calendar, and the options that settled what they
+count; `state` names the entries of the end states. Format 1 is read by working those out as its writer did.
 """
 
 import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from binomia.engine.building import build
 from binomia.errors import InputError, quote
 from binomia.filtering.observed import Observed
-from binomia.filtering.resuming import Resumable
 from binomia.filtering.spacing import Spacing, median_gap
-from binomia.fitting.unknowns import Unknowns
+from binomia.forecasting.posterior import Posterior, by_variable
 from binomia.models.model import Model
 from binomia.tables.atomic import check_writable
 from binomia.tables.calendars import Calendar, MonthlyCalendar, PaddedCalendar, usual_interval
 from binomia.tables.periods import Period
 from binomia.tables.writing import write_table
 
-if TYPE_CHECKING:
-    from binomia.fitting.result import Fit
-
 FORMAT = 2
 _CALENDARS = {"equal days": Calendar, "equal months": MonthlyCalendar, "months of 31 days": PaddedCalendar}
 
 
-def save(fit: "Fit", path: str | os.PathLike[str], verdict: dict[str, Any]) -> None:
+def save(fit: Posterior, path: str | os.PathLike[str], history: dict[str, Any]) -> None:
     check_writable(path, [".nc"])
     observed = fit.observed
     saved = fit.draws.assign(
         {
-            "fit.end_states": (("chain", "draw", "fit.entry"), fit.end_states),
+            "fit.end_states": (("chain", "draw", "fit.entry"), np.concatenate([*fit.end_states.values()], axis=-1)),
             "fit.steps": ("fit.row", observed.steps),
             "fit.counts": (("fit.row", "fit.column"), observed.counts),
         }
     )
-    saved.attrs = verdict | {
+    saved.attrs = history | {
         "binomia_fit_format": FORMAT,
         "model": json.dumps(fit.model.to_dict()),
         "start": observed.start,
         "start_date": str(observed.calendar or ""),
         "rows": json.dumps(_rows(observed)),
-        "seed": str(fit.seed),
+        "state": json.dumps({name: each.shape[-1] for name, each in fit.end_states.items()}),
         "particles": fit.particles,
-        "evaluations": fit.evaluations,
-        "problems": json.dumps(fit.problems),
-        "notes": json.dumps(fit.notes),
     }
     write_table(saved, path)
 
@@ -97,16 +91,22 @@ def _from_format_1(saved: xr.Dataset) -> xr.Dataset:
     spacing = {"length": median_gap(steps), "regular": usual_interval(steps) is not None}
     rows: dict[str, Any] = {"spacing": spacing, "calendar": calendar, "calendar_options": {}}
     rows |= {"gaps": "carried", "cumulative": []}
-    return saved.assign_attrs(model=json.dumps(model | {"scheme": "euler"}), rows=json.dumps(rows))
+    parts = Model(**model)
+    names = [f"{name}.{stage}" for name, each in parts.compartments.items() for stage in range(each.stages)]
+    names += [f"{name}.fraction" for name, flow in parts.flows.items() if flow.kind == "count"]
+    added = {"model": model | {"scheme": "euler"}, "rows": rows, "state": dict.fromkeys(names, len(parts.groups) or 1)}
+    return saved.assign_attrs({name: json.dumps(value) for name, value in added.items()})
 
 
 def _fields(saved: xr.Dataset) -> dict[str, Any]:
     attributes = saved.attrs
     model = Model(**json.loads(attributes["model"]))
     steps, counts, end_states = (saved[f"fit.{name}"].to_numpy() for name in ("steps", "counts", "end_states"))
-    names, shape = Unknowns(model).names, (saved.sizes["chain"], saved.sizes["draw"])
+    names, shape = model.unknowns, (saved.sizes["chain"], saved.sizes["draw"])
+    sizes = json.loads(attributes["state"])
     if (
-        end_states.shape != (*shape, Resumable(model, names).state_size)
+        sizes != build(model, names).state
+        or end_states.shape != (*shape, sum(sizes.values()))
         or counts.shape != (len(steps), len(model.observations))
         or any(saved[name].shape != shape for name in names)
         or not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and (end_states > -1e-6).all())
@@ -124,7 +124,7 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         "model": model,
         "observed": Observed(steps, counts, float(attributes["start"]), calendar, spacing, rows["gaps"], totals),
         "draws": draws,
-        "end_states": end_states,
+        "end_states": by_variable(end_states, sizes),
         **{name: int(attributes[name]) for name in ("seed", "particles", "evaluations")},
         **{name: tuple(json.loads(attributes[name])) for name in ("problems", "notes")},
     }

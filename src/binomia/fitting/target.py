@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, Integers
 from binomia.errors import InputError
 from binomia.filtering.bootstrap import Filter, Filtered
 from binomia.filtering.observed import Observed
 from binomia.fitting.unknowns import REACH, Unknowns
-from binomia.simulation.ensemble import pieces
+from binomia.workers import pieces
 
 FEWEST_PARTICLES, MOST_PARTICLES = 64, 32_768
 
@@ -27,44 +27,26 @@ _WORST_SHORTFALL = 10.0  # in the log of an estimate, when measuring noise
 
 @dataclass(frozen=True)
 class Points:
-    """Places z, each with what one filter found there. They share one table, so that a point is copied whole."""
+    """Places z, each with what one filter found there. A point is `broken` if a particle met a bad value."""
 
-    table: Floats  # [..., (log-likelihood, rows matched, whether a particle met a bad value, *z, *end state)]
-    dimension: int
+    z: Floats
+    log_likelihood: Floats
+    rows_matched: Integers
+    broken: NDArray[np.bool_]
+    end_states: Floats
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.z)
 
     def __getitem__(self, chosen: Any) -> "Points":
-        return Points(self.table[chosen], self.dimension)
+        return Points(*[part[chosen] for part in vars(self).values()])
 
     @classmethod
     def joined(cls, parts: Iterable["Points"]) -> "Points":
-        parts = list(parts)
-        return cls(np.concatenate([part.table for part in parts]), parts[0].dimension)
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def replaced(self, chosen: NDArray[np.bool_], others: "Points") -> "Points":
-        return Points(np.where(chosen[..., None], others.table, self.table), self.dimension)
-
-    @property
-    def log_likelihood(self) -> Floats:
-        return self.table[..., 0]
-
-    @property
-    def rows_matched(self) -> Floats:
-        return self.table[..., 1]
-
-    @property
-    def broken(self) -> Floats:
-        return self.table[..., 2]
-
-    @property
-    def z(self) -> Floats:
-        return self.table[..., 3 : 3 + self.dimension]
-
-    @property
-    def end_states(self) -> Floats:
-        return self.table[..., 3 + self.dimension :]
+        return Points.joined([self, others])[np.arange(len(self)) + len(self) * chosen]
 
     @property
     def is_possible(self) -> NDArray[np.bool_]:
@@ -82,7 +64,7 @@ class Target:
         self.unknowns, self.observed, self.dimension = unknowns, observed, len(unknowns.names)
         self.generator = np.random.default_rng(seed)
         self._filter = Filter(unknowns.model, observed, unknowns.names)
-        self.is_exact = self._filter.is_exact
+        self.is_exact, self.state = self._filter.is_exact, self._filter.state
         self.particles = 1 if self.is_exact else FEWEST_PARTICLES
         self.evaluations, self.budget = 0, budget or _MOST_EVALUATIONS
         self.bad_value: str | None = None
@@ -103,11 +85,10 @@ class Target:
             return Points.joined(self.evaluate(z[part]) for part in pieces(0, len(z), most))
         filtered = self.filter(z)
         log_likelihoods = np.where(np.abs(z).max(axis=1) <= REACH, filtered.log_likelihoods, -np.inf)
-        columns = [log_likelihoods, filtered.rows_matched, filtered.broken, z, filtered.states[-1].T]
-        return Points(np.column_stack(columns), self.dimension)
+        return Points(z, log_likelihoods, filtered.rows_matched, filtered.broken, filtered.states[-1].T)
 
     def refreshed(self, points: Points) -> Points:
-        """The same places with new estimates, as is due when the particles change. None is lost to bad luck."""
+        """The same places with new estimates, as is due when the particles change. An estimate of 0 is passed over."""
         again = self.evaluate(points.z)
         return points.replaced(again.is_possible, again)
 

@@ -94,16 +94,16 @@ def _next_rise(log_likelihoods: Floats, most: float) -> tuple[float, Floats]:
     def weights(rise: float) -> Floats:
         return np.exp(rise * shortfalls) * possible
 
-    def is_gentle(rise: float) -> bool:
+    def keeps_half(rise: float) -> bool:
         return bool((each := weights(rise)).sum() ** 2 >= 0.5 * possible.sum() * (each**2).sum())
 
-    if is_gentle(most):
+    if keeps_half(most):
         return most, weights(most)
-    gentle, harsh = math.log(1e-300), math.log(most)
+    low, high = math.log(1e-300), math.log(most)
     for _ in range(16):
-        middle = (gentle + harsh) / 2
-        gentle, harsh = (middle, harsh) if is_gentle(math.exp(middle)) else (gentle, middle)
-    return math.exp(gentle), weights(math.exp(gentle))
+        middle = (low + high) / 2
+        low, high = (middle, high) if keeps_half(math.exp(middle)) else (low, middle)
+    return math.exp(low), weights(math.exp(low))
 
 
 def _resample(weights: Floats, size: int, generator: np.random.Generator) -> NDArray[np.intp]:

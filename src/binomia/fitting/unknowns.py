@@ -7,9 +7,8 @@ from scipy.special import ndtr
 
 from binomia.arrays import Floats
 from binomia.engine.assembler import assemble
-from binomia.engine.dynamics import Dynamics
+from binomia.engine.process import Process
 from binomia.errors import InputError, quote
-from binomia.models.laws import Law
 from binomia.models.model import Model
 
 REACH = 8.0  # the furthest normal score whose tail a float can tell from nothing
@@ -17,15 +16,13 @@ MAX_UNKNOWNS = 100
 
 
 class Unknowns:
-    """The parameters and initial counts that have priors. A parameter's own distribution serves if it has no other.
+    """The parameters and initial counts that have priors.
 
     Each is searched as a normal score z, with value ppf(Phi(z)). So every prior, discrete ones too, is N(0, 1) there.
     """
 
     def __init__(self, model: Model) -> None:
-        own = {name: value for name, value in model.parameters.items() if isinstance(value, Law)}
-        self.model = model
-        self.priors: Mapping[str, Law] = {**model.priors, **own, **model.priors}
+        self.model, self.priors = model, model.unknowns
         self.names = tuple(self.priors)
         if not self.names:
             raise InputError('the model has nothing to fit; add [priors], such as beta = "loguniform(0.1, 10)"')
@@ -49,7 +46,7 @@ class Unknowns:
 
     def derived(self, values: Mapping[str, Floats]) -> dict[str, Floats]:
         """The definitions made only of parameters, of which some are unknown, by (chain, draw[, group])."""
-        scope = self.model.scope(Dynamics(self.model, self.names).parameters)
+        scope = self.model.scope(self.model.parameter_nodes(self.names))
         shape, flat = values[self.names[0]].shape, {name: each.ravel() for name, each in values.items()}
         streams, derived = np.zeros(np.prod(shape), np.uint64), {}
         for name, definition in self.model.definitions.items():
@@ -58,6 +55,6 @@ class Unknowns:
             except InputError:  # it uses the state or the time, or is a matrix or a schedule's list
                 continue
             if node.varies:
-                reported = assemble(self.model, [node]).run(0, streams, flat, [0])
+                reported = assemble(Process(self.model, outputs=(node,))).run(0, streams, flat, [0])
                 derived[name] = reported[:, 0].T.reshape(shape + node.shape)
         return derived

@@ -3,21 +3,22 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, Integers
 from binomia.checks import require_memory
+from binomia.engine import passes
 from binomia.engine.assembler import assemble
+from binomia.engine.building import build
+from binomia.engine.passes import STATE
 from binomia.errors import InputError, quote
 from binomia.filtering.bootstrap import Filter
 from binomia.filtering.coverage import flow_columns
-from binomia.filtering.resuming import STATE, Resumable, checked, requirements_of
-from binomia.filtering.spacing import Steps, median_gap
-from binomia.fitting.unknowns import Unknowns
+from binomia.filtering.spacing import median_gap
+from binomia.forecasting.posterior import Posterior
 from binomia.forecasting.regrouping import added_up, is_divisible
 from binomia.kernels.streams import name_code
 from binomia.models.graph import Node
@@ -28,18 +29,15 @@ from binomia.models.syntax import Expression
 from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.scenarios import checked_cases
-from binomia.simulation.trajectories import as_trajectories, trajectory_outputs
+from binomia.simulation.trajectories import as_trajectories
 from binomia.tables.calendars import one_time
 from binomia.tables.periods import spell
-
-if TYPE_CHECKING:
-    from binomia.fitting.result import Fit
 
 _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
 
 
 def forecast(
-    fit: "Fit", until: Any, runs: int, changes: Mapping[str, Any], every: float | None, seed: int, threads: int
+    fit: Posterior, until: Any, runs: int, changes: Mapping[str, Any], every: float | None, seed: int, threads: int
 ) -> xr.Dataset:
     future = _Future(fit, changes, runs, seed, threads)
     model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar))
@@ -57,7 +55,7 @@ def forecast(
     return _dated(fit, result[names])
 
 
-def scenarios(fit: "Fit", cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
+def scenarios(fit: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
     until = one_time("until", until, fit.observed.calendar)
     stops, totals = np.array([fit.observed.steps[-1], _last_step(fit, until)]), []
     for name, changes in checked_cases(cases).items():
@@ -72,16 +70,17 @@ def scenarios(fit: "Fit", cases: Any, until: Any, runs: int, seed: int, threads:
 class _Future:
     """Runs from the last row on. Each follows the same path at whichever steps it is reported."""
 
-    def __init__(self, fit: "Fit", changes: Mapping[str, Any], runs: int, seed: int, threads: int) -> None:
+    def __init__(self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int) -> None:
         self.model = model = _changed(fit.model, changes)
-        require_memory("the runs", 8.0 * runs * (fit.end_states.shape[-1] + len(fit.draws) + 2), advice="use fewer")
+        size = sum(each.shape[-1] for each in fit.end_states.values()) + len(fit.draws) + 2
+        require_memory("the runs", 8.0 * runs * size, advice="use fewer")
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
-        chosen, values = _choose_draws(fit, runs, seed)
+        values, states = fit.choose(runs, seed)
         self._values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
-        self._dynamics = Resumable(model, self._values)
-        self._counts, self._arguments = list(trajectory_outputs(self._dynamics).values()), self._dynamics.arguments()
-        self._counted = len(self._counts) * max(len(model.groups), 1)
-        self._states = fit.end_states.reshape(-1, self._dynamics.state_size)[chosen].T
+        self._process = process = passes.resumed(passes.with_tallies(build(model, self._values)))
+        self._counts, self._arguments = passes.trajectories(process), passes.observed_arguments(process)
+        self._counted = process.reporting(self._counts).output_size
+        self._states = np.hstack([states[name] for name in process.state]).T
 
     def require_memory(self, last: int, stride: int) -> None:
         reports = (last - int(self._observed.steps[-1])) / stride + 2
@@ -89,10 +88,10 @@ class _Future:
         require_memory("the runs", size, advice="use fewer runs or a larger `every`")
 
     def is_divisible(self, column: str) -> bool:
-        tallies = {tally.node for tally in self._dynamics.tallies.values()}
+        tallies = set(passes.tallies(self._process).values())
         return is_divisible(self.model.observations[column].family, self._arguments[column], tallies)
 
-    def trajectories(self, stops: Steps, columns: list[str]) -> xr.Dataset:
+    def trajectories(self, stops: Integers, columns: list[str]) -> xr.Dataset:
         """The compartments and flows at the `stops`, with these observations."""
         out, drawn, counts = self._run(stops, self._counts, self._counted, columns)
         times = times_of(self.model, stops, start=self._observed.start)
@@ -101,30 +100,30 @@ class _Future:
             result[observed_name(self.model, column)] = (("run", "time"), each, {"role": "observation"})
         return result
 
-    def observations(self, stops: Steps, columns: list[str]) -> dict[str, NDArray[np.int64]]:
+    def observations(self, stops: Integers, columns: list[str]) -> dict[str, Integers]:
         return self._run(stops, [], 0, columns)[2] if columns else {}
 
     def _run(
-        self, stops: Steps, outputs: list[Node], size: int, columns: list[str]
-    ) -> tuple[Floats, dict[str, Floats], dict[str, NDArray[np.int64]]]:
+        self, stops: Integers, outputs: list[Node], size: int, columns: list[str]
+    ) -> tuple[Floats, dict[str, Floats], dict[str, Integers]]:
         """The outputs, which fill `size` rows; the parameters that were drawn; and the observations."""
         arguments, start = [node for column in columns for node in self._arguments[column]], self._observed.start
         shape = (size + len(arguments), len(stops), self._runs)
         require_memory("the runs", 20.0 * math.prod(shape), advice="use fewer runs")
-        program, out = self._dynamics.program([*outputs, *arguments]), np.empty(shape)
-        ensemble = Ensemble(self._dynamics, program, stops, self._seed, first_step=int(stops[0]), start=start)
+        process, out = self._process.reporting([*outputs, *arguments]), np.empty(shape)
+        ensemble = Ensemble(process, stops, self._seed, first_step=int(stops[0]), start=start, varied=self._values)
         drawn = ensemble.fill(out, self._threads, self._values | {STATE: self._states})
         times = times_of(self.model, stops, start=start)
         return out[:size], drawn, _observe(self.model, columns, out[size:], times, self._seed)
 
 
-def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> xr.Dataset:
+def predict(fit: Posterior, runs: int, one_ahead: bool, seed: int, threads: int) -> xr.Dataset:
     model, observed = fit.model, fit.observed
-    dynamics = Resumable(model, Unknowns(model).names)
-    arguments = list(itertools.chain(*dynamics.arguments().values()))
+    process = passes.with_tallies(build(model, model.unknowns))
+    arguments = list(itertools.chain(*passes.observed_arguments(process).values()))
     shape = (len(arguments), len(observed.steps), runs)
     require_memory("the runs", 24.0 * shape[0] * shape[1] * runs, advice="use fewer runs")
-    _, values = _choose_draws(fit, min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
+    values, _ = fit.choose(min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
     if one_ahead:
         filter_ = Filter(model, observed, tuple(values), lenient=True)
         filtered = filter_.run(values, fit.particles, np.random.default_rng([seed, 1]), threads, every_row=True)
@@ -133,8 +132,10 @@ def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> 
         values = {name: each[shared] for name, each in values.items()}
 
     streams, out = np.arange(runs, dtype=np.uint64), np.empty(shape)
-    state = assemble(model, dynamics.first_state).run(0, streams, values, [0])[:, 0]
-    ensemble = Ensemble(dynamics, dynamics.program(arguments), observed.steps, seed, start=observed.start)
+    state = assemble(passes.first_state(process)).run(0, streams, values, [0])[:, 0]
+    ensemble = Ensemble(
+        passes.resumed(process).reporting(arguments), observed.steps, seed, start=observed.start, varied=values
+    )
     if one_ahead:
         for row, (first, last) in enumerate(itertools.pairwise([0, *observed.steps])):
             inputs = values | {STATE: filtered.states[row - 1][:, shared] if row else state}
@@ -147,7 +148,7 @@ def predict(fit: "Fit", runs: int, one_ahead: bool, seed: int, threads: int) -> 
     return _dated(fit, xr.Dataset(variables, {"run": range(runs), "time": times}, attributes(model, seed)))
 
 
-def usual_horizon(fit: "Fit") -> float:
+def usual_horizon(fit: Posterior) -> float:
     """A time that is a third as far beyond the last row as that is from the start."""
     last, stride = int(fit.observed.steps[-1]), _stride(fit, None)
     reports = max(last // (3 * stride), 2)
@@ -181,7 +182,7 @@ def _arguments(model: Model) -> list[Expression]:
     return [argument for observation in model.observations.values() for argument in observation.arguments]
 
 
-def _last_step(fit: "Fit", until: float) -> int:
+def _last_step(fit: Posterior, until: float) -> int:
     model, observed = fit.model, fit.observed
     end = times_of(model, observed.steps[-1:], start=observed.start)[0]
     if until < end + 1e-6 * float(model.dt):
@@ -192,21 +193,21 @@ def _last_step(fit: "Fit", until: float) -> int:
     return steps_to(model, "until", until, start=observed.start)
 
 
-def _stride(fit: "Fit", every: float | None) -> int:
+def _stride(fit: Posterior, every: float | None) -> int:
     """About how many steps apart the reports are."""
     if every is None and flow_columns(fit.model):
         return fit.observed.spacing.length if not fit.observed.spacing.day else median_gap(fit.observed.steps)
     return steps_between_reports(fit.model, every)
 
 
-def _reports(fit: "Fit", last: int, every: float | None) -> Steps:
+def _reports(fit: Posterior, last: int, every: float | None) -> Integers:
     """Counts of a flow are comparable only over like intervals, so by default they keep the data's."""
     if every is None and flow_columns(fit.model):
         return np.union1d(fit.observed.rows_ahead(fit.model, last), [last])
     return reporting_steps(int(fit.observed.steps[-1]), last, _stride(fit, every))
 
 
-def _drawn_by_row(fit: "Fit", future: _Future, stops: Steps, every: float | None) -> list[str]:
+def _drawn_by_row(fit: Posterior, future: _Future, stops: Integers, every: float | None) -> list[str]:
     """The observations to draw at the data's interval: those of flows, but for any that can be cut to fit `every`."""
     model, columns = fit.model, flow_columns(fit.model)
     if every is None or not columns:
@@ -226,26 +227,19 @@ def _drawn_by_row(fit: "Fit", future: _Future, stops: Steps, every: float | None
     return columns
 
 
-def _choose_draws(fit: "Fit", runs: int, seed: int) -> tuple[NDArray[np.intp], dict[str, Floats]]:
-    """Each run's draw, and its values. No draw is used again until all have been."""
-    order = np.random.default_rng(seed).permutation(fit.draws.sizes["chain"] * fit.draws.sizes["draw"])
-    chosen = order[np.arange(runs) % len(order)]
-    return chosen, {name: fit.draws[name].to_numpy().ravel()[chosen] for name in Unknowns(fit.model).names}
-
-
-def _observe(
-    model: Model, columns: Iterable[str], arguments: Floats, times: Any, seed: int
-) -> dict[str, NDArray[np.int64]]:
+def _observe(model: Model, columns: Iterable[str], arguments: Floats, times: Any, seed: int) -> dict[str, Integers]:
     """Each observation by (run, time), from arguments[argument, time, run]. Earlier runs never depend on later ones."""
     rows, counts = iter(arguments), {}
     for column in columns:
         family = FAMILIES[model.observations[column].family]
-        values = [np.ascontiguousarray(checked(next(rows), each, times).T) for each in requirements_of(model, column)]
+        values = [
+            np.ascontiguousarray(each.checked(next(rows), times[:, None]).T) for each in model.requirements_of(column)
+        ]
         counts[column] = family.sample(np.random.default_rng([seed, name_code(column)]), *values)
     return counts
 
 
-def _dated(fit: "Fit", result: xr.Dataset) -> xr.Dataset:
+def _dated(fit: Posterior, result: xr.Dataset) -> xr.Dataset:
     calendar = fit.observed.calendar
     if calendar is None or "date" in result.variables:
         return result

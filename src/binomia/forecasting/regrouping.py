@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.filtering.spacing import Steps
+from binomia.arrays import Integers
 from binomia.models import graph
 from binomia.models.graph import STATE, TIME, Node
 
 _SUMS_TO_ITSELF = ("poisson", "binomial", "exactly")  # in the first argument, if any others stay the same
 
 
-def added_up(counts: NDArray[np.int64], rows: Steps, stops: Steps) -> NDArray[Any]:
+def added_up(counts: Integers, rows: Integers, stops: Integers) -> NDArray[Any]:
     """counts[run, row] as the totals at the `stops`, which begin where the rows do. A stop within a row gets NaN."""
     at_ends = np.isin(stops, rows)
     ends = np.searchsorted(rows, stops[at_ends])

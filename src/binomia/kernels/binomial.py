@@ -1,4 +1,4 @@
-"""Exact binomial draws for a row of lanes, each with its own n and p.
+"""Exact binomial draws for a block of lanes, each with its own n and p.
 
 A chance p arrives in two forms that keep their digits near 0 and near 1: its hazard -log(1 - p) and its odds
 p / (1 - p). Lanes with small means invert the CDF where they stand. The others join a queue for transformed
@@ -15,8 +15,8 @@ from binomia.kernels.philox import ATTEMPTS, uniform_pair
 from binomia.kernels.simd import (
     WIDTH,
     Mask,
+    Operand,
     Pointer,
-    Row,
     Vector,
     any_of,
     bits_of,
@@ -44,7 +44,7 @@ _ROUNDING = 2.0**-50
 
 
 class Queue(NamedTuple):
-    """Scratch rows for the lanes that await rejection sampling."""
+    """Scratch registers for the lanes that await rejection sampling."""
 
     lane: Pointer
     stream: Pointer
@@ -54,7 +54,7 @@ class Queue(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Where rejection finds its random numbers: a key, a row of streams, and the draw's position in them."""
+    """Where rejection finds its random numbers: a key, a register of streams, and the draw's position in them."""
 
     key: int
     streams: Pointer
@@ -63,7 +63,14 @@ class Source(NamedTuple):
 
 @subroutine
 def draw_binomials(
-    out: Pointer, lanes: int, trials: Row, hazards: Row, oddses: Row, uniforms: Row, source: Source, queue: Queue
+    out: Pointer,
+    lanes: int,
+    trials: Operand,
+    hazards: Operand,
+    oddses: Operand,
+    uniforms: Operand,
+    source: Source,
+    queue: Queue,
 ) -> None:
     """Fill `out` with draws. The caller has checked that no hazard is negative or NaN."""
     waiting = 0

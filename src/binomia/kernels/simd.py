@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from binomia.kernels.jit import inline
 
-# A vector is several registers, so that one's latency hides behind the others, but few enough that loops don't spill.
+# A vector fills several of the processor's, so that one's latency hides behind the others, but loops don't spill.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _AVX512 = "+avx512f" in _FEATURES
 WIDTH = 32 if _AVX512 else 8
@@ -192,16 +192,16 @@ store_kept = _primitive(_INDEX, [_POINTER, _INDEX, _FLOATS, _MASK], _emit_store_
 poll = _primitive(types.float64, [_POINTER], lambda builder, pointer: builder.load_atomic(pointer, "monotonic", 8))
 
 
-class Row(NamedTuple):
-    """A value for each lane. With a `lane_mask` of 0, not -1, all lanes share the row's first vector."""
+class Operand(NamedTuple):
+    """A value for each lane. With a `lane_mask` of 0, not -1, all lanes share the register's first vector."""
 
     start: Pointer
     lane_mask: int
 
 
 @inline
-def read(row: Row, lane: int) -> Vector:
-    return load(row.start, lane & row.lane_mask)
+def read(operand: Operand, lane: int) -> Vector:
+    return load(operand.start, lane & operand.lane_mask)
 
 
 @inline

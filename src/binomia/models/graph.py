@@ -79,6 +79,17 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
     return sorted(reachable(roots, lambda node: node.arguments), key=lambda node: node.serial)
 
 
+def rewrite(roots: Iterable[Node], rule: Callable[[Node, Node], Node]) -> dict[Node, Node]:
+    """For each node behind the roots, rule(node, the same on its new arguments)."""
+    new: dict[Node, Node] = {}
+    for node in in_order(roots):
+        arguments = [new[argument] for argument in node.arguments]
+        # All but the leaves are made anew, which keeps their order and so how long each value must be held.
+        same = Node(node.op, arguments, shape=node.shape, varies=node.varies, detail=node.detail) if arguments else node
+        new[node] = rule(node, same)
+    return new
+
+
 def constant(value: ArrayLike) -> Node:
     array = np.asarray(value, dtype=np.float64)
     return Node("constant", shape=array.shape, detail=array)
@@ -173,6 +184,12 @@ def stack(entries: Sequence[Node]) -> Node:
         if entry.varies:
             vector = where(constant(np.arange(len(entries)) == index), entry, vector)
     return vector
+
+
+def total_of(nodes: Iterable[Node]) -> Node:
+    """The sum, in pairs, which keeps the graph shallow."""
+    terms = list(nodes)
+    return terms[0] if len(terms) == 1 else total_of(terms[: len(terms) // 2]) + total_of(terms[len(terms) // 2 :])
 
 
 def add_up(node: Node) -> Node:

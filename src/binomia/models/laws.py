@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
+from binomia.distributions.beta import Beta
+from binomia.distributions.discrete import Discrete
+from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote, unknown_name
 
 
@@ -24,12 +28,6 @@ class _Family(NamedTuple):
     valid: Callable[..., bool]
     ppf: Callable[..., Any]
     logpdf: Callable[..., Any]
-
-
-def _special() -> Any:
-    from scipy import special
-
-    return special
 
 
 def _log_normal(x: Any, mean: float, sd: float) -> Any:
@@ -52,21 +50,23 @@ _FAMILIES = {
         lambda x, low, high: -np.log(x * (math.log(high) - math.log(low))),
     ),
     "normal": _Family(
-        "mean, sd", "sd > 0", lambda _, sd: sd > 0, lambda q, mean, sd: mean + sd * _special().ndtri(q), _log_normal
+        "mean, sd", "sd > 0", lambda _, sd: sd > 0, lambda q, mean, sd: mean + sd * scipy.special.ndtri(q), _log_normal
     ),
     "lognormal": _Family(
         "log_mean, log_sd",
         "log_sd > 0",
         lambda _, sd: sd > 0,
-        lambda q, mean, sd: np.exp(mean + sd * _special().ndtri(q)),
+        lambda q, mean, sd: np.exp(mean + sd * scipy.special.ndtri(q)),
         lambda x, mean, sd: np.where(x > 0, _log_normal(np.log(x), mean, sd) - np.log(x), -np.inf),
     ),
     "gamma": _Family(
         "shape, rate",
         "both above 0",
         lambda shape, rate: min(shape, rate) > 0,
-        lambda q, shape, rate: _special().gammaincinv(shape, q) / rate,
-        lambda x, shape, rate: _special().xlogy(shape - 1, x * rate) - x * rate + math.log(rate) - math.lgamma(shape),
+        lambda q, shape, rate: scipy.special.gammaincinv(shape, q) / rate,
+        lambda x, shape, rate: (
+            scipy.special.xlogy(shape - 1, x * rate) - x * rate + math.log(rate) - math.lgamma(shape)
+        ),
     ),
     "exponential": _Family(
         "rate",
@@ -117,9 +117,6 @@ def named_law(family: str, arguments: list[float]) -> Law:
 
 def from_table(table: Mapping[str, Any]) -> Law:
     """The inverse of `written`, for the laws that it writes as tables."""
-    from binomia.distributions.beta import Beta
-    from binomia.distributions.discrete import Discrete
-    from binomia.distributions.mixture import Mixture
 
     if table.keys() == {"alpha", "beta"}:
         return Beta(table["alpha"], table["beta"])
@@ -139,9 +136,6 @@ def written(law: Any) -> str | dict[str, Any]:
     """A law as a model file holds it."""
     if isinstance(law, NamedLaw):
         return repr(law)
-    from binomia.distributions.beta import Beta
-    from binomia.distributions.discrete import Discrete
-    from binomia.distributions.mixture import Mixture
 
     if isinstance(law, Beta):
         if np.ndim(law.mean()) == 0:

@@ -2,17 +2,18 @@
 
 import graphlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
-from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import files, graph, schema, syntax
 from binomia.models.graph import Node
 from binomia.models.laws import Law
+from binomia.models.observations import FAMILIES
+from binomia.models.requirements import Requirement, initial_count
 from binomia.models.schema import within
 from binomia.models.scope import Scope, Vocabulary
 from binomia.models.syntax import Expression
@@ -126,12 +127,26 @@ class Model:
         named = (name for expression in expressions for name in expression.names())
         return graph.reachable(named, lambda name: self.definitions[name].names() if name in self.definitions else ())
 
-    def parameter_nodes(self) -> dict[str, Node]:
-        """Each parameter as a constant or, if it has a distribution, as an input that differs by run."""
-        return {
-            name: graph.per_run(name, self.shape_of(name)) if isinstance(value, Law) else graph.constant(value)
-            for name, value in self.parameters.items()
-        }
+    def parameter_nodes(self, varied: Collection[str] = ()) -> dict[str, Node]:
+        """Each parameter as a constant or, if it is `varied` or has a distribution, as an input that differs by run."""
+
+        def node(name: str, value: schema.Parameter) -> Node:
+            if name in varied:
+                return graph.broadcast(graph.per_run(name), self.shape_of(name))
+            return graph.per_run(name, self.shape_of(name)) if isinstance(value, Law) else graph.constant(value)
+
+        return {name: node(name, value) for name, value in self.parameters.items()}
+
+    @property
+    def unknowns(self) -> dict[str, Law]:
+        """What a fit estimates, with each prior. A parameter's own distribution serves if it has no other."""
+        own = {name: value for name, value in self.parameters.items() if isinstance(value, Law)}
+        return {**self.priors, **own, **self.priors}
+
+    def requirements_of(self, column: str) -> list[Requirement]:
+        """What each argument of an observation must be."""
+        arguments = FAMILIES[self.observations[column].family].arguments
+        return [argument._replace(place=f"observation {quote(column)}") for argument in arguments]
 
     def scope(self, bound: Mapping[str, Node], rule: str = "") -> Scope:
         """What this model's expressions mean when its names, and `t`, have the values `bound`."""
@@ -220,7 +235,7 @@ class Model:
         at_start, in_step = self.scope(parameters, ONLY_PARAMETERS), self.scope(state, NO_FLOWS)
         at_end = self.scope(parameters, ONE_PER_RUN)
         evaluate = {
-            "compartment": lambda expression: _check_initial(at_start.per_group(expression)),
+            "compartment": at_start.per_group,
             "flow": in_step.per_group,
             "outcome": lambda expression: at_end.total(expression, lambda _, inner: seeing_all.total(inner)),
             "observation": seeing_all.total,
@@ -232,6 +247,8 @@ class Model:
                 for scope in (seeing_all, at_end):
                     while scope.summed:
                         _check_summable(*scope.summed.pop())
+            if kind == "compartment" and not (count := at_start.value(expression)).varies:
+                initial_count(name).checked(count.detail)
 
     def _definitions_in_order(self) -> list[str]:
         uses = {name: [n for n in value.names() if n in self.definitions] for name, value in self.definitions.items()}
@@ -268,10 +285,3 @@ def _check_summable(expression: Expression, node: Node) -> None:
             f"{what} differs by group but is not a count of people, so say what to add up: "
             "put sum(...) around it, or around what should be worked out group by group"
         )
-
-
-def _check_initial(count: Node) -> None:
-    if not count.varies:
-        for whole, given in zip(graph.whole(count).detail.flat, count.detail.flat, strict=True):
-            if not 0 <= whole <= MAX_COUNT:
-                raise InputError(f"the initial count must be a whole number from 0 to 1e12, not {given:.15g}")

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binomia.models.graph import Node, apply, where
+from binomia.models.requirements import Requirement
 
 
 def log_poisson(y: Node, mean: Node) -> Node:
@@ -35,38 +36,33 @@ def _log_negative_binomial(y: Node, mean: Node, size: Node) -> Node:
     return terms - apply("log1p", y / size)
 
 
-class Argument(NamedTuple):
-    """An argument of a family, with the values that it may take."""
-
-    name: str
-    high: float = 1e15
-    low: float = 0.0
-    whole: bool = False
+def _argument(name: str, high: float = 1e15, **rules: Any) -> Requirement:
+    return Requirement("", name, high, **rules)
 
 
 class Family(NamedTuple):
     """`log_density(y, *arguments)` takes and gives graphs; `sample(generator, *arguments)`, arrays."""
 
-    arguments: tuple[Argument, ...]
+    arguments: tuple[Requirement, ...]
     log_density: Callable[..., Node]
     sample: Callable[..., Any]
 
 
 FAMILIES = {
-    "poisson": Family((Argument("mean"),), log_poisson, lambda rng, mean: rng.poisson(mean)),
+    "poisson": Family((_argument("mean"),), log_poisson, lambda rng, mean: rng.poisson(mean)),
     "binomial": Family(
-        (Argument("number of trials", whole=True), Argument("probability", high=1)),
+        (_argument("number of trials", whole=True), _argument("probability", high=1)),
         lambda y, n, p: log_binomial(y, n, p, 1 - p),
         lambda rng, n, p: rng.binomial(n.astype(np.int64), p),
     ),
     "negative_binomial": Family(
-        (Argument("mean"), Argument("size", low=1e-100, high=1e100)),
+        (_argument("mean"), _argument("size", low=1e-100, high=1e100)),
         _log_negative_binomial,
         # As a gamma mixture, which stays exact for a huge size. Each stage has its own stream, run by run.
         lambda rng, mean, size: rng.spawn(1)[0].poisson(rng.gamma(size, mean / size)),
     ),
     "exactly": Family(
-        (Argument("count", whole=True),),
+        (_argument("count", whole=True),),
         lambda y, count: where(apply("equal", y, count), 0, -math.inf),
         lambda rng, count: count.astype(np.int64),
     ),

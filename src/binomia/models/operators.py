@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 
 class Operator(NamedTuple):
@@ -20,9 +21,7 @@ def _divide(x: Any, y: Any) -> Any:
 
 
 def _stirling_error(x: Any) -> Any:
-    from scipy.special import gammaln
-
-    direct = gammaln(x + 1) - (x + 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi)
+    direct = scipy.special.gammaln(x + 1) - (x + 0.5) * np.log(x) + x - 0.5 * np.log(2 * np.pi)
     return np.where(x < 100, direct, (1 / 12 - (1 / 360 - 1 / (1260 * x**2)) / x**2) / x)
 
 

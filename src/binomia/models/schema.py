@@ -216,7 +216,7 @@ def observation(value: object) -> Observation:
         raise InputError(f"expected one of {', '.join(FAMILIES)} with its arguments, such as poisson(I)")
     if call.head not in FAMILIES:
         raise unknown_name("distribution", call.head, FAMILIES)
-    wanted = [argument.name for argument in FAMILIES[str(call.head)].arguments]
+    wanted = [argument.what for argument in FAMILIES[str(call.head)].arguments]
     if len(call.arguments) != len(wanted):
         raise InputError(f"{call.head}() takes the {' and the '.join(wanted)}, not {len(call.arguments)} arguments")
     return Observation(str(call.head), call.arguments)

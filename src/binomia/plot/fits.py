@@ -20,7 +20,6 @@ from binomia.arrays import Floats
 from binomia.errors import InputError, quote
 from binomia.filtering.coverage import flow_columns
 from binomia.fitting.result import Fit
-from binomia.fitting.unknowns import Unknowns
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
 from binomia.plot.bands import LEVELS, band_key, draw_bands, name_label, time_label
@@ -59,7 +58,7 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
     axes = _new_panels(len(columns), len(quantities)) if ax is None else [styled(each) for each in np.ravel(ax)]
     for panel, column in zip(axes, columns, strict=False):
         _draw_counts(panel, fit, column, ahead, afresh, future)
-    priors = Unknowns(fit.model).priors
+    priors = fit.model.unknowns
     for panel, (name, draws) in zip(axes[len(columns) :], quantities, strict=False):
         _draw_posterior(panel, name, draws.ravel(), priors.get(name))
 

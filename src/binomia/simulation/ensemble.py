@@ -1,6 +1,7 @@
-"""Runs of one program from one seed: their parameter draws, and how to cut them into tasks."""
+"""Runs of one process from one seed: their parameter draws, and how to cut them into tasks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,61 +9,55 @@ from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
 from binomia.engine.assembler import assemble
-from binomia.engine.dynamics import Dynamics
-from binomia.engine.program import Program
+from binomia.engine.process import Process
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import key_from, name_code
 from binomia.models import graph
 from binomia.models.laws import Law
 from binomia.models.model import Model
 from binomia.progress import Progress
-from binomia.workers import NEVER, Cancellation, on_threads
+from binomia.workers import NEVER, Cancellation, on_threads, pieces, plan
 
 MOST_STEPS_TO_THE_END = 100_000
-
-# Work is counted in rows filled for one lane, each of which takes about a third of a nanosecond.
-WORTH_A_THREAD = 3e6
-_LOCAL_TASK = 3e7
-_REMOTE_TASK = 1e9
-INTERRUPTIBLE = 3e8
-_MOST_LANES = 2**17
-_LEAST_LANES = 64
-_TASKS_PER_WORKER = 8
-_LIKELY_REMOTE_WORKERS = 8
 PILOT_RUNS = 32
+_MOST_LANES, _LEAST_LANES = 2**17, 64
+_LIKELY_REMOTE_WORKERS, _REMOTE_TASK = 8, 1e9
 
 
 class Ensemble:
     """It can be pickled, for an executor's workers.
 
-    Without `stops`, each run goes on until the program's last output, as `lower_outcomes` makes it for the named
-    `outcomes`, says that it is over.
+    Without `stops`, each run goes on until the program's last output, as `with_outcomes` makes it for the named
+    `outcomes`, says that it is over. Parameters with distributions are drawn, unless they are `varied`.
     """
 
     def __init__(
         self,
-        dynamics: Dynamics,
-        program: Program,
+        process: Process,
         stops: ArrayLike | None,
         seed: int,
         *,
         first_step: int = 0,
         start: float = 0,
         outcomes: Sequence[str] = (),
+        varied: Collection[str] = (),
     ) -> None:
-        model = dynamics.model
-        self.program = program
+        model, self.program = process.model, assemble(process)
         self._to_the_end, self._outcomes = stops is None, outcomes
         self._stops = np.asarray([first_step + MOST_STEPS_TO_THE_END] if stops is None else stops)
         self._first_step, self._start = first_step, start
         self._key = key_from(seed)
+        drawn = {name: law for name, law in model.parameters.items() if isinstance(law, Law) and name not in varied}
+        self._shapes = {name: model.shape_of(name) for name in drawn if name in self.program.inputs}
         # A parameter's draws are keyed by its name, so scenarios share them whatever else they change.
         self._laws = {
-            name: (law, key_from(seed, name_code(name)), assemble(model, [graph.uniforms(0, model.shape_of(name))]))
-            for name, law in model.parameters.items()
-            if isinstance(law, Law) and name in self.program.inputs and name not in dynamics.varied
+            name: (
+                drawn[name],
+                key_from(seed, name_code(name)),
+                assemble(Process(model, outputs=(graph.uniforms(0, shape),))),
+            )
+            for name, shape in self._shapes.items()
         }
-        self._shapes = {name: model.shape_of(name) for name in self._laws}
         self._usual_steps = float(self._stops[-1] - first_step)
 
     def draw_parameters(self, streams: NDArray[np.uint64]) -> dict[str, Floats]:
@@ -162,21 +157,10 @@ class Ensemble:
         return drawn
 
     def plan(self, lanes: int, threads: int, *, remote: bool = False) -> tuple[int, int]:
-        """The lanes for each task, and the threads to start: none, where the calling thread will do as well."""
-        block, reported = self.program.block, len(self.program.outputs) * len(self._stops)
-        per_lane = self.program.work_per_step * self._usual_steps + 4 * reported + 100
-        workers = _LIKELY_REMOTE_WORKERS if remote else threads
-        # Several tasks for each worker even out the finish, but a task under a block runs less efficiently.
-        even_share = max(lanes / (workers * _TASKS_PER_WORKER), min(lanes / workers, block)) if workers > 1 else lanes
-        longest = max((_REMOTE_TASK if remote else _LOCAL_TASK) / per_lane, block)
-        size = min(max(even_share, WORTH_A_THREAD / per_lane), longest, _MOST_LANES)
-        size = -int(-size // _LEAST_LANES) * _LEAST_LANES
-        alone = threads == 1 or lanes <= size
-        return size, 0 if alone and min(size, lanes + _LEAST_LANES) * per_lane < INTERRUPTIBLE else threads
-
-
-def pieces(first: int, end: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, end)) for start in range(first, end, size))
+        """The lanes for each task, and the threads to start."""
+        work = self.program.work() * self._usual_steps + 4 * self.program.outputs * len(self._stops) + 100
+        sizes = functools.partial(plan, lanes, work, efficient=self.program.block, most=_MOST_LANES, unit=_LEAST_LANES)
+        return sizes(_LIKELY_REMOTE_WORKERS, task=_REMOTE_TASK) if remote else sizes(threads)
 
 
 def attributes(model: Model, seed: int | None = None, **others: float | None) -> dict[str, Any]:

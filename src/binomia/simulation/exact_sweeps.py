@@ -9,12 +9,12 @@ import numpy as np
 import xarray as xr
 
 from binomia.arrays import Floats
+from binomia.engine.process import variable
 from binomia.errors import InputError, quote
 from binomia.exact.epidemic import Epidemic, States
-from binomia.exact.evaluation import Formula, Linear, NonlinearError, UnsolvableError
+from binomia.exact.formulas import Formula, Linear, NonlinearError, UnsolvableError
 from binomia.exact.sir import Cells, Sir
 from binomia.exact.solving import require_within_limits, solve, steps_until
-from binomia.models import graph
 from binomia.models.graph import Node
 from binomia.models.model import Model
 from binomia.models.syntax import Expression
@@ -24,7 +24,6 @@ from binomia.simulation.grid import Grid, chosen_outcomes
 from binomia.simulation.statistics import COLUMNS, LEVELS
 from binomia.workers import NEVER, Cancellation, on_executor, on_threads
 
-_WORTH_A_THREAD = 300  # people: with fewer, a final size takes less time than handing it over
 _ROUNDING = 1e-12
 _NEEDS_THE_PATH = "depends on the epidemic's path, not only on final() counts and the total() of flows"
 
@@ -52,7 +51,6 @@ def exact_sweep(
             f'add one such as epidemic_size = "total({sir.infection})" to [outcomes]'
         )
     result = grid.empty_result(list(formulas))
-    alone = threads == 1 or (steps is None and max(epidemic.people for epidemic in epidemics) < _WORTH_A_THREAD)
     with Progress("Solving", grid.size) as progress:
         shares = _Shares(progress, grid.size)
         if executor is not None:
@@ -60,7 +58,7 @@ def exact_sweep(
         else:
             _solve_cell(steps and 1, (0, Epidemic(1, 1, 1.0, 1.0)))  # loads the kernel where Ctrl-C can reach
             running = on_threads(
-                partial(_solve_cell, steps, shares=shares), enumerate(epidemics), 0 if alone else threads
+                partial(_solve_cell, steps, shares=shares), enumerate(epidemics), threads if threads > 1 else 0
             )
         with running as results:
             for (cell, epidemic), states in results:
@@ -104,9 +102,9 @@ class _EndOutcomes:
     def __init__(self, sir: Sir, cells: Cells, size: int) -> None:
         self._sir, self._cells = sir, cells
         self._start = {name: np.broadcast_to(count, size) for name, count in sir.start(cells).items()}
-        self._counts = {name: sir.count(name) for name in sir.model.compartments}
-        self._totals = {name: Node("variable", varies=graph.STATE) for name in sir.model.flows}
-        self._scope = sir.model.scope(sir.parameters | self._counts | self._totals | {"t": graph.time()})
+        self._counts = {name: sir.process.count(name) for name in sir.model.compartments}
+        self._totals = {name: variable(name) for name in sir.model.flows}
+        self._scope = sir.process.scope(moves=self._totals)
 
     def named(self, name: str) -> Formula:
         try:

@@ -9,10 +9,10 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
-from binomia.checks import MAX_COUNT, require_memory
+from binomia.checks import require_memory
 from binomia.errors import InputError, quote, unknown_name
-from binomia.models import graph
 from binomia.models.model import Model
+from binomia.models.requirements import initial_count
 from binomia.simulation.statistics import COLUMNS, STATISTICS
 
 STILL_RUNNING = "still_running"
@@ -80,10 +80,7 @@ def _axis(model: Model, name: str, values: Any) -> NDArray[Any]:
     if axis.dtype.kind not in "iuf" or axis.ndim != 1 or not axis.size or not np.isfinite(axis).all():
         raise InputError(f"the values of {quote(name)} must be a list of finite numbers, not {quote(values)}")
     if name in model.compartments:
-        counts = graph.whole(graph.constant(axis)).detail
-        if (bad := ~((counts >= 0) & (counts <= MAX_COUNT))).any():
-            raise InputError(f"the values of {quote(name)} must be whole numbers from 0 to 1e12, not {axis[bad][0]}")
-        axis = counts.astype(np.int64)
+        axis = initial_count(name).checked(axis).astype(np.int64)
     ordered = np.sort(axis)
     if (repeated := ordered[1:] == ordered[:-1]).any():
         raise InputError(f"the values of {quote(name)} include {ordered[1:][repeated][0]} twice")

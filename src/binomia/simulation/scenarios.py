@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
-from binomia.engine.outcomes import lower_outcomes
+from binomia.engine.building import build
+from binomia.engine.outcomes import with_outcomes
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models.model import ModelSource, as_model
 from binomia.models.schema import within
@@ -42,8 +43,8 @@ def scenarios(
     for name, changes in cases.items():
         with within(f"scenario {quote(name)}"):
             changed = model.replace(**{str(key): value for key, value in changes.items()}) if changes else model
-            lowered = lower_outcomes(changed, (), tuple(names), to_the_end=stops is None)
-            ensembles[name] = Ensemble(*lowered, stops, seed, outcomes=names)
+            process = with_outcomes(build(changed), names, to_the_end=stops is None)
+            ensembles[name] = Ensemble(process, stops, seed, outcomes=names)
     values = np.empty((len(names) + 1, len(cases), runs))
     for index, (name, ensemble) in enumerate(ensembles.items()):
         with within(f"scenario {quote(name)}"):

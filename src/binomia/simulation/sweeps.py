@@ -13,18 +13,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
-from binomia.engine.outcomes import lower_outcomes
+from binomia.engine.building import build
+from binomia.engine.outcomes import with_outcomes
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import first_streams
 from binomia.models.model import ModelSource, as_model
 from binomia.models.timeline import stops_until
 from binomia.progress import Progress
 from binomia.simulation.checkpoints import Checkpoint, Piece
-from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes, pieces
+from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes
 from binomia.simulation.exact_sweeps import exact_sweep
 from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes
 from binomia.simulation.statistics import percent, summarise
-from binomia.workers import NEVER, Cancellation, on_executor, on_threads
+from binomia.workers import NEVER, Cancellation, on_executor, on_threads, pieces
 
 _CELLS_TRIED_AT_ONCE = 2**16
 _NEGLIGIBLE = 5e-4  # an exact law nearly always leaves some chance that the epidemic goes on
@@ -70,8 +71,8 @@ def sweep(
         stops = stops_until(model, until)
         identity = {"until": stops and stops[0], "runs": runs, "outcomes": names}
         seed = store.seed(None if rng is None else seed_from(rng), model, grid, **identity)
-        lowered = lower_outcomes(model, tuple(grid.axes), tuple(names), to_the_end=stops is None)
-        job = _Job(Ensemble(*lowered, stops, seed, outcomes=names), grid, runs)
+        process = with_outcomes(build(model, grid.axes), names, to_the_end=stops is None)
+        job = _Job(Ensemble(process, stops, seed, outcomes=names, varied=grid.axes), grid, runs)
         job.try_out()
         for piece, values in store.resume():
             collector.add(piece, values)

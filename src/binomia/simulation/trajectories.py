@@ -1,6 +1,5 @@
 """Whole runs of a model, time by time."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +9,10 @@ from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
-from binomia.engine.dynamics import Dynamics
-from binomia.engine.outcomes import lower_duration
-from binomia.engine.program import Program
-from binomia.models.graph import Node
+from binomia.engine import passes
+from binomia.engine.building import build
+from binomia.engine.outcomes import with_duration
+from binomia.engine.process import Process
 from binomia.models.model import Model, ModelSource, as_model
 from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
@@ -37,41 +36,31 @@ def simulate(
     divide that. A parameter that has a distribution appears as a coordinate, with each run's draw.
     """
     model, runs, seed = as_model(model), whole_number("runs", runs, low=1), seed_from(rng)
-    stride, threads = steps_between_reports(model, every), thread_count(threads)
+    stride, threads, process = steps_between_reports(model, every), thread_count(threads), build(model)
     if until is None:
-        last = max(-(-_longest_run(model, runs, seed, threads) // stride), 1) * stride
+        last = max(-(-_longest_run(process, runs, seed, threads) // stride), 1) * stride
     else:
         last = steps_to(model, "until", until)
-    dynamics, program = _lower(model)
-    shape = (len(program.outputs), -(-last // stride) + 1, runs)
+    process = passes.with_tallies(process)
+    process = process.reporting(passes.trajectories(process))
+    shape = (process.output_size, -(-last // stride) + 1, runs)
     require_memory("the runs", 8.0 * (shape[0] * runs + 4) * shape[1], advice=_TO_SAVE_MEMORY)
     stops, counts = reporting_steps(0, last, stride), np.empty(shape, np.int64)
-    drawn = Ensemble(dynamics, program, stops, seed).fill(counts, threads)
+    drawn = Ensemble(process, stops, seed).fill(counts, threads)
     return as_trajectories(model, counts, times_of(model, stops), drawn, seed)
 
 
-def _longest_run(model: Model, runs: int, seed: int, threads: int) -> int:
-    require_memory("the runs", 32.0 * runs * len(model.compartments), advice=_TO_SAVE_MEMORY)
+def _longest_run(process: Process, runs: int, seed: int, threads: int) -> int:
+    require_memory("the runs", 32.0 * runs * len(process.variables), advice=_TO_SAVE_MEMORY)
     durations = np.empty((2, 1, runs))
-    Ensemble(*lower_duration(model), None, seed).fill(durations, threads)
+    Ensemble(with_duration(process), None, seed).fill(durations, threads)
     return int(durations[0].max())
-
-
-@functools.lru_cache(maxsize=8)
-def _lower(model: Model) -> tuple[Dynamics, Program]:
-    dynamics = Dynamics(model)
-    return dynamics, dynamics.program(list(trajectory_outputs(dynamics).values()))
-
-
-def trajectory_outputs(dynamics: Dynamics) -> dict[str, Node]:
-    counts = {name: dynamics.count(name) for name in dynamics.model.compartments}
-    return counts | {name: dynamics.tally(name).node for name in dynamics.model.flows}
 
 
 def as_trajectories(
     model: Model, counts: NDArray[np.int64], times: NDArray[Any], drawn: Mapping[str, Floats], seed: int
 ) -> xr.Dataset:
-    """Label counts[output, time, run], whose outputs are the `trajectory_outputs`. Nothing is copied."""
+    """Label counts[output, time, run], whose outputs are the `trajectories`. Nothing is copied."""
     roles = dict.fromkeys(model.compartments, "compartment") | dict.fromkeys(model.flows, "flow")
     by_name = counts.reshape(len(roles), *model.group_shape, *counts.shape[1:])
     dimensions = ("run", "time", "group")[: by_name.ndim - 1]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from binomia.engine.evaluation import operate
 from binomia.errors import quote
 from binomia.models import graph
 from binomia.models.graph import Node
@@ -69,14 +70,9 @@ def _operate(node: Node, operands: Sequence[Any], given: Values) -> Any:
         raise UnsolvableError(f"depends on {quote(node.detail)}, which has a distribution; set it to a number")
     if node.shape:
         raise UnsolvableError("depends on a list that is varied or drawn at random")
-    if node.op == "constant":
-        return node.detail
     if node.op in ("input", "variable"):
         return np.asarray(given[node.detail if node.op == "input" else node], float)
-    if node.op == "lookup":
-        times, values = np.split(node.detail[1:], [int(node.detail[0])])
-        return values[np.searchsorted(times, operands[0], side="right")]
-    return np.asarray(OPERATORS[node.op].meaning(*operands), float)
+    return operate(node, operands)
 
 
 def _combine(node: Node, forms: Sequence[Linear]) -> list[Any]:

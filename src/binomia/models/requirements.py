@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from binomia.arrays import Floats
+from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote
 from binomia.models import graph
-from binomia.models.graph import Node
+from binomia.models.graph import Node, apply
 
 
 class Requirement(NamedTuple):
@@ -26,6 +29,31 @@ class Requirement(NamedTuple):
     advice: str = ""
     dt: float = 0.0
 
+    def rounded(self, value: Node) -> Node:
+        """The value to use where the requirement is met."""
+        return graph.whole(value) if self.whole else value
+
+    def check(self, value: Node) -> Node:
+        """The node that stops a run in which `value` fails."""
+        limits = map(graph.constant, (self.low, math.inf if self.as_hazard else self.high))
+        return Node("check", [self.rounded(value), *limits, value], shape=value.shape, detail=self)
+
+    def is_met(self, value: Node) -> Node:
+        tested, low, high, _ = self.check(value).arguments
+        return apply("greater_equal", tested, low) & apply("less_equal", tested, high)
+
+    def checked(self, values: ArrayLike, times: Any = None, inputs: Mapping[str, Any] | None = None) -> Floats:
+        """The values to use, if all pass. An error names the entries of `times` and `inputs` that go with the first."""
+        given = graph.constant(values)
+        if not (met := self.is_met(given).detail).all():
+
+            def at_fault(each: ArrayLike) -> float:
+                return float(np.broadcast_to(each, met.shape).flat[met.argmin()])
+
+            named = {name: at_fault(each) for name, each in (inputs or {}).items()}
+            raise self.error(at_fault(values), None if times is None else at_fault(times), inputs=named)
+        return self.rounded(given).detail
+
     def error(
         self,
         value: float,
@@ -41,7 +69,7 @@ class Requirement(NamedTuple):
             place += " from the start" if time is None else f" at time {time:g}"
         if inputs:
             place += f", with {', '.join(f'{name} = {given:.10g}' for name, given in inputs.items())}"
-        advice = self.advice
+        advice, span = self.advice, span.replace("e+", "e")
         if self.dt:
             longest = max(self.dt * self.high / value, 1e-12)
             step = math.floor(longest) if longest >= 1 else f'"1/{math.ceil(1 / longest)}"'
@@ -50,20 +78,5 @@ class Requirement(NamedTuple):
         return InputError(f"{place}: the {self.what} must be {rule}")
 
 
-def check(value: Node, requirement: Requirement) -> list[Node]:
-    """The node that checks `value` in the kernel; none if it is a constant, which is checked here."""
-    tested = graph.whole(value) if requirement.whole else value
-    low, high = requirement.low, math.inf if requirement.as_hazard else requirement.high
-    if value.varies:
-        return [
-            Node(
-                "check",
-                [tested, graph.constant(low), graph.constant(high), value],
-                shape=value.shape,
-                detail=requirement,
-            )
-        ]
-    bad = ~((low <= tested.detail) & (tested.detail <= high))
-    if bad.any():
-        raise requirement.error(float(value.detail.flat[np.argmax(bad)]))
-    return []
+def initial_count(compartment: str) -> Requirement:
+    return Requirement(f"compartment {quote(compartment)}", "initial count", MAX_COUNT, whole=True)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from binomia.checks import Seed, seed_from, thread_count, whole_number
@@ -15,6 +14,7 @@ from binomia.fitting.result import Fit
 from binomia.fitting.target import Target
 from binomia.fitting.tempering import warm_up
 from binomia.fitting.unknowns import Unknowns
+from binomia.forecasting.posterior import by_variable
 from binomia.models.model import ModelSource, as_model
 from binomia.progress import Progress
 from binomia.tables.reading import Data
@@ -60,7 +60,7 @@ def fit(
         model=model,
         observed=observed.without_table(),
         draws=xr.Dataset({name: (("chain", "draw", "group")[: x.ndim], x) for name, x in values.items()}, coordinates),
-        end_states=np.ascontiguousarray(sampled.trace.end_states.swapaxes(0, 1)),
+        end_states=by_variable(sampled.trace.end_states.swapaxes(0, 1), target.state),
         seed=seed,
         particles=target.particles,
         evaluations=target.evaluations,

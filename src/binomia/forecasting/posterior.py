@@ -1,0 +1,35 @@
+"""Draws from a posterior, with all that runs need to start from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from binomia.arrays import Floats
+from binomia.filtering.observed import Observed
+from binomia.models.model import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Posterior:
+    """`draws` are by (chain, draw). Each has its state at the last row, in end_states[variable][chain, draw, entry]."""
+
+    model: Model
+    observed: Observed
+    draws: xr.Dataset
+    end_states: Mapping[str, Floats]
+    particles: int
+
+    def choose(self, runs: int, seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """For each run, one draw's unknowns and its end state. No draw is used again until all have been."""
+        shape = self.draws.sizes["chain"], self.draws.sizes["draw"]
+        order = np.random.default_rng(seed).permutation(shape[0] * shape[1])
+        chosen = np.unravel_index(order[np.arange(runs) % len(order)], shape)
+        values = {name: self.draws[name].to_numpy()[chosen] for name in self.model.unknowns}
+        return values, {name: each[chosen] for name, each in self.end_states.items()}
+
+
+def by_variable(states: Floats, sizes: Mapping[str, int]) -> dict[str, Floats]:
+    """states[..., entry], cut into the variables that have these sizes."""
+    return dict(zip(sizes, np.split(states, np.cumsum(list(sizes.values()))[:-1], axis=-1), strict=True))
