@@ -174,7 +174,7 @@ def test_a_sample_is_the_inverse_cdf_of_the_next_uniforms(bits, entries, draws, 
 
 def test_extreme_uniforms_never_pick_an_impossible_value():
     uniforms = np.tile([0, 0.5 - 2**-54, 0.5, 1 - 2**-53], 1000)
-    drawn = lookup.invert(np.array([0, 0.5, 0.5, 1, 1]), np.arange(5), uniforms)
+    drawn = lookup.invert(np.array([0, 0.5, 0.5, 1, 1]), np.arange(5), uniforms.size, lambda at: uniforms[at])
     assert drawn.tolist() == [1, 1, 3, 3] * 1000
 
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import optimize, special
 
 import binomia as bn
-from binomia.distributions.betabinomial import log_mass
-from binomia.distributions.evidence import GroupLikelihood
+from binomia.distributions.hierarchy import GroupLikelihood
+from binomia.distributions.logmass import betabinomial_log_mass
 from binomia.rate_analysis import interpolation
 from binomia.rate_analysis.pooling import pooled_rates
 
@@ -77,8 +77,8 @@ def test_interpolated_intervals_equal_searched_ones(rates, monkeypatch):
 def test_the_condensed_likelihood_is_the_sum_over_groups(most_trials):
     successes, trials, _ = synthetic_groups(2000, bn.Discrete([0.3], [1]), most_trials)
     strength = np.geomspace(1e-3, 1e18, 12)
-    expected = log_mass(successes, trials, 0.3 * strength[:, None], 0.7 * strength[:, None]).sum(axis=1)
-    evidence = GroupLikelihood(successes * 1.0, (trials - successes) * 1.0, np.ones(len(trials)))
+    expected = betabinomial_log_mass(successes, trials, 0.3 * strength[:, None], 0.7 * strength[:, None]).sum(axis=1)
+    evidence = GroupLikelihood(successes * 1.0, (trials - successes) * 1.0)
     np.testing.assert_allclose(evidence(0.3 * strength, 0.7 * strength), expected, rtol=0, atol=2e-4)
 
 
@@ -96,7 +96,7 @@ def test_an_improper_posterior_is_refused(successes, trials):
 
 def hyperparameter_mode(frame, log_prior, start):
     hits, trials = frame.iloc[:, 1].to_numpy(float), frame.iloc[:, 2].to_numpy(float)
-    evidence = GroupLikelihood(hits, trials - hits, np.ones(len(hits)))
+    evidence = GroupLikelihood(hits, trials - hits)
 
     def loss(point):
         mean, strength = special.expit(point[:1]), np.exp(point[1:])

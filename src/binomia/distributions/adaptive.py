@@ -1,34 +1,27 @@
-"""A density on a grid that is laid afresh for each posterior, so that no data are too sharp for it."""
+"""The density behind a grid that is laid afresh for each posterior, so that no data are too sharp for it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import special
 
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
-from binomia.distributions import grids, meshes, tracing
-from binomia.distributions.arrays import elementwise, plain, points
-from binomia.distributions.beta import Beta
-from binomia.distributions.counts import future_counts, successes_and_trials
-from binomia.distributions.discrete import ROUNDING, Discrete
-from binomia.distributions.logmass import choose_remainder
-from binomia.distributions.meshes import HIGHEST, LOWEST, LogDensity, Mesh
-from binomia.distributions.mixture import Mixture
-from binomia.distributions.weights import log_of, log_sum
+from binomia.distributions.base import Continuous
+from binomia.distributions.logmass import binomial_log_likelihood
+from binomia.distributions.meshes import FAINTEST, HIGHEST, LOWEST, LogDensity, Mesh, resolve
+from binomia.distributions.weights import log_of
 from binomia.errors import InputError
 
-_DEVIATIONS = np.linspace(-40, 40, 161)
 # For predictions: rates to a standard deviation of the future proportion, and so to a run that two rates stand for.
 _RUN = 64
 
 
 @dataclass(frozen=True)
-class _Density:
-    """A first prior and all the data since, so that batches give exactly what one update gives."""
+class Density:
+    """A first prior and all the data since, so that batches give exactly what one update gives. Call it for its log."""
 
-    prior: Beta | Mixture | Mesh
+    prior: Continuous | Mesh
     successes: float = 0.0
     trials: float = 0.0
     other_data: tuple[LogDensity, ...] = ()
@@ -36,92 +29,45 @@ class _Density:
     def __call__(self, rates: Floats) -> Floats:
         logs = self.prior.logpdf(rates)
         if self.trials:
-            logs = logs + grids.log_likelihood(rates, self.successes, self.trials)
+            logs = logs + binomial_log_likelihood(rates, self.successes, self.trials)
         return sum((log_likelihood(rates) for log_likelihood in self.other_data), logs)
 
-    def landmarks(self) -> Floats:
-        """Rates that follow every peak of the prior."""
-        if isinstance(self.prior, Mesh):
-            return self.prior.rates
-        betas = self.prior.betas if isinstance(self.prior, Mixture) else self.prior
-        return np.ravel(betas.mean() + np.multiply.outer(_DEVIATIONS, betas.std()))
+    def after(self, successes: float, trials: float) -> "Density":
+        return replace(self, successes=self.successes + successes, trials=self.trials + trials)
 
-    def conjugate(self) -> Beta | Mixture | None:
+    def conjugate(self) -> Continuous | None:
         """The same distribution in closed form, if it has one."""
         if isinstance(self.prior, Mesh) or self.other_data or self.trials > MAX_COUNT:
             return None
         return self.prior.update(self.successes, self.trials)
 
-
-class AdaptiveGrid(Discrete):
-    """A table of rates, not always evenly spaced, each with a density's probability for its surroundings."""
-
-    _density: _Density
-    _log_area: float
-    _log_heights: Floats
-
-    @classmethod
-    def of(cls, density: Any, *log_likelihoods: LogDensity) -> Self:
-        """A density, times any likelihoods. Each of those takes an array of rates, and is smooth with one peak."""
-        if isinstance(density, AdaptiveGrid):
-            return cls._laid(replace(density._density, other_data=density._density.other_data + log_likelihoods))
-        prior = density if isinstance(density, Beta | Mixture) else tracing.trace(density)
-        return cls._laid(_Density(prior, other_data=log_likelihoods))
-
-    @classmethod
-    def _laid(cls, density: _Density) -> Self:
-        mesh = meshes.resolve(density, density.landmarks())
-        masses = mesh.log_masses()
-        grid = cls._from_logs(_with_ends(mesh.rates), masses, _density=density, _log_area=float(log_sum(masses)))
-        grid._set(_log_heights=mesh.logs)
-        if isinstance(density.prior, Mesh) and (density.trials or density.other_data):
-            heights = density.prior.logpdf(mesh.rates)
-            if grid.probabilities[heights < min(tracing.FAINTEST, heights.max() - 50)].sum() > 1e-6:
+    def mesh(self) -> Mesh:
+        """Rates that resolve it."""
+        mesh = resolve(self, self._landmarks())
+        if isinstance(self.prior, Mesh) and (self.trials or self.other_data):
+            heights = self.prior.logpdf(mesh.rates)
+            if special.softmax(mesh.log_masses())[heights < min(FAINTEST, heights.max() - 50)].sum() > 1e-6:
                 raise InputError(
-                    f"the data put the rate near {grid.mode():.3g} or beyond, where the prior's function is too small "
-                    "for a float; give the prior as a Beta or a Mixture, or with heavier tails"
+                    f"the data put the rate near {mesh.rates[mesh.logs.argmax()]:.3g} or beyond, where the prior's "
+                    "function is too small for a float; give the prior as a Beta or a Mixture, or with heavier tails"
                 )
-        return grid
+        return mesh
 
-    def mode(self) -> float:
-        """Where the density is highest."""
-        return float(self.values[np.argmax(self._log_heights >= self._log_heights.max() - ROUNDING)])
+    def log_area_with(self, successes: float, trials: float) -> float:
+        """The log of the area under it, once multiplied by the `binomial_log_likelihood` of more counts."""
+        mesh = resolve(lambda rates: self(rates) + binomial_log_likelihood(rates, successes, trials), self._landmarks())
+        return special.logsumexp(mesh.log_masses())
 
-    def pdf(self, x: ArrayLike) -> Any:
-        """The density that the table stands for."""
-        rates = points("x", x)
-        logs = self._density(rates.ravel().clip(LOWEST, HIGHEST)).reshape(rates.shape) - self._log_area
-        return plain(np.where((rates >= 0) & (rates <= 1), np.exp(logs), 0.0))
-
-    def after(self, successes: float, trials: float) -> Self:
-        earlier = self._density
-        return self._laid(replace(earlier, successes=earlier.successes + successes, trials=earlier.trials + trials))
-
-    def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
-        if exact := self._density.conjugate():
-            return exact.log_evidence(successes, trials)
-        k, n = successes_and_trials(successes, trials)
-        areas = np.vectorize(self._log_area_after, [float])(k, n)
-        return plain(np.minimum(areas - self._log_area + elementwise(choose_remainder, k, n - k), 0))
-
-    def predict(self, trials: int) -> Discrete:
-        if exact := self._density.conjugate():
-            return exact.predict(trials)
+    def predictive_nodes(self, mesh: Mesh, outcomes: int) -> tuple[Floats, Floats]:
+        """Few rates, and their log weights, that stand for it in predicting a count with so many outcomes."""
         # On the arcsine scale, a proportion has the same standard deviation at every rate.
-        angles = np.linspace(0, np.pi / 2, _RUN * round(np.pi * np.sqrt(future_counts(trials).size)))
+        angles = np.linspace(0, np.pi / 2, _RUN * round(np.pi * np.sqrt(outcomes)))
         rates = (np.sin(angles) ** 2).clip(LOWEST, HIGHEST)
-        mesh = Mesh(self.values.clip(LOWEST, HIGHEST), self._log_heights).joined(rates, self._density(rates))
-        return Discrete.from_log_weights(*_condensed(mesh.rates, mesh.log_masses())).predict(trials)
+        finer = mesh.joined(rates, self(rates))
+        return _condensed(finer.rates, finer.log_masses())
 
-    def _log_area_after(self, successes: float, trials: float) -> float:
-        def log_density(rates: Floats) -> Floats:
-            return self._density(rates) + grids.log_likelihood(rates, successes, trials)
-
-        return float(log_sum(meshes.resolve(log_density, self._density.landmarks()).log_masses()))
-
-
-def _with_ends(rates: Floats) -> Floats:
-    return np.concatenate([[0.0], rates[1:-1], [1.0]])
+    def _landmarks(self) -> Floats:
+        return self.prior.rates if isinstance(self.prior, Mesh) else self.prior._landmarks()
 
 
 def _condensed(rates: Floats, log_masses: Floats) -> tuple[Floats, Floats]:
@@ -138,4 +84,6 @@ def _condensed(rates: Floats, log_masses: Floats) -> tuple[Floats, Floats]:
     lean = third / (2 * variance)
     reach, sides = np.sqrt(variance + lean**2), np.array([[-1], [1]])
     pairs = (mean + lean + sides * reach).clip(x[:, 0], x[:, -1])
-    return pairs.ravel(), (log_sum(logs) + log_of((1 - sides * (lean / reach).clip(-1, 1)) / 2)).ravel()
+    return pairs.ravel(), (
+        special.logsumexp(logs, axis=1) + log_of((1 - sides * (lean / reach).clip(-1, 1)) / 2)
+    ).ravel()

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
-from binomia.checks import number, thread_count
+from binomia.checks import MAX_COUNT, number, thread_count, whole_number
 from binomia.errors import InputError, quote
+from binomia.workers import in_pieces
 
 # Long enough that threads seldom wait for the interpreter, short enough that temporaries stay in the cache.
 BLOCK = 2**16
+MAX_PREDICTED_TRIALS = 10**7
 
 
 def listed(values: Any) -> Any:
@@ -82,6 +84,34 @@ def interval_mass(mass: object, *, whole: bool = True) -> float:
     return checked
 
 
+def _counts(name: str, values: object) -> Floats:
+    """Whole numbers from 0 to 1e12, as floats (which hold them exactly), in an array of any shape."""
+    array = floats(name, values)
+    whole = (array >= 0) & (array <= MAX_COUNT) & (array == np.floor(array))
+    require(name, array, whole, f"a whole number from 0 to {MAX_COUNT:,}")
+    return array
+
+
+def successes_and_trials(successes: object, trials: object) -> tuple[Any, Any]:
+    """Checked counts with no more successes than trials: two floats, or two float arrays of one shape."""
+    k, n = _counts("successes", successes), _counts("trials", trials)
+    if not common_shape(successes=k, trials=n) and k <= n:
+        return float(k), float(n)
+    k, n = np.broadcast_arrays(k, n)
+    if (k > n).any():
+        index = first_false(k <= n)
+        raise InputError(
+            f"successes exceed trials: {indexed('successes', index)} is {shown(k[index])}, "
+            f"but {indexed('trials', index)} is {shown(n[index])}"
+        )
+    return k, n
+
+
+def future_counts(trials: object) -> Floats:
+    """0, 1, ..., `trials`: the values of a predictive distribution."""
+    return np.arange(whole_number("trials", trials, high=MAX_PREDICTED_TRIALS) + 1.0)
+
+
 def common_shape(**arrays: ArrayLike) -> tuple[int, ...]:
     """The shape to which the named arrays broadcast."""
     shapes = {name: np.shape(array) for name, array in arrays.items()}
@@ -97,15 +127,9 @@ def plain(result: Any) -> Any:
     return result.item() if isinstance(result, np.generic | np.ndarray) and result.ndim == 0 else result
 
 
-def for_blocks(work: Callable[[slice], object], size: int, *, block: int = BLOCK) -> None:
-    """Call `work` on each block of `range(size)`, on all cores if there are several blocks."""
-    if size <= block:
-        work(slice(0, size))
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(thread_count(None)) as pool:
-        list(pool.map(work, (slice(start, min(start + block, size)) for start in range(0, size, block))))
+def threads_for(size: int, block: int = BLOCK) -> int:
+    """All cores if there are several blocks, and otherwise none but the calling thread."""
+    return thread_count(None) if size > block else 0
 
 
 def elementwise(function: Callable[..., Any], *arguments: ArrayLike, outputs: int = 1) -> Floats:
@@ -118,10 +142,10 @@ def elementwise(function: Callable[..., Any], *arguments: ArrayLike, outputs: in
     flat = [a.reshape(-1) if a.size in (1, whole.size) else np.broadcast_to(a, whole.shape).ravel() for a in arrays]
     result = np.empty((outputs, whole.size))
 
-    def work(at: slice) -> None:
+    def work(at: slice, _: object) -> None:
         parts = (a.repeat(at.stop - at.start) if a.size == 1 else np.ascontiguousarray(a[at]) for a in flat)
         with np.errstate(all="ignore"):
             result[:, at] = function(*parts)
 
-    for_blocks(work, whole.size)
+    in_pieces(work, whole.size, BLOCK, threads_for(whole.size))
     return result.reshape(whole.shape if outputs == 1 else (outputs, *whole.shape))

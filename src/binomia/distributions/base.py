@@ -1,23 +1,37 @@
 """What Beta, Discrete and Mixture have in common."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, whole_number
 from binomia.distributions.arrays import interval_mass, plain
 from binomia.errors import InputError
 
-if TYPE_CHECKING:
-    from binomia.distributions.discrete import Discrete
-
 Size = int | tuple[int, ...] | None
+
+
+class History(NamedTuple):
+    """A posterior's first prior and all the counts since, so that batches give exactly what one update gives."""
+
+    prior: Any
+    successes: float = 0.0
+    trials: float = 0.0
+
+    def after(self, successes: float, trials: float) -> "History":
+        return History(self.prior, self.successes + successes, self.trials + trials)
 
 
 class Distribution(ABC):
     """An immutable distribution. Methods return a Python scalar for scalar input, and an array otherwise."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of an array of distributions, or () for a single one."""
+        return ()
 
     @abstractmethod
     def mean(self) -> Any:
@@ -77,8 +91,12 @@ class Distribution(ABC):
         """The log probability, under this prior, of `successes` in `trials` (in any order)."""
 
     @abstractmethod
-    def predict(self, trials: int) -> "Discrete":
-        """The distribution of the number of successes in `trials` more trials, for up to 10,000,000."""
+    def predict(self, trials: int) -> Any:
+        """A `Discrete` of the number of successes in `trials` more trials, for up to 10,000,000."""
+
+    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+        """Columns `mean low high` for the posteriors after flat arrays of unchecked counts, which may be fractions."""
+        raise NotImplementedError
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} is immutable; make a new one instead of setting {name}")
@@ -92,6 +110,23 @@ class Distribution(ABC):
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         self.__dict__.update(fields)
+
+
+class Continuous(Distribution):
+    """A distribution with a density."""
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density at x."""
+        with np.errstate(over="ignore"):
+            return plain(np.exp(self.logpdf(x)))
+
+    @abstractmethod
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The log density at x."""
+
+    def _landmarks(self) -> Floats:
+        """Points that follow every peak."""
+        return np.ravel(self.mean() + np.multiply.outer(np.linspace(-40, 40, 161), self.std()))
 
 
 def generator(rng: Seed) -> np.random.Generator:

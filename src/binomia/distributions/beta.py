@@ -1,34 +1,36 @@
 """The Beta distribution: what is known about a rate after counting successes and failures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from binomia.arrays import Floats
 from binomia.checks import Seed
-from binomia.distributions import betabinomial, elicitation, estimation, quantiles, tails
+from binomia.distributions import estimation, quantiles, tails
 from binomia.distributions.arrays import (
     common_shape,
     elementwise,
     floats,
+    future_counts,
     interval_mass,
     plain,
     points,
     probabilities,
     require,
+    successes_and_trials,
 )
-from binomia.distributions.base import Distribution, Size, generator, sample_shape
-from binomia.distributions.counts import future_counts, successes_and_trials
+from binomia.distributions.base import Continuous, Size, generator, sample_shape
 from binomia.distributions.discrete import Discrete
-from binomia.distributions.logmass import beta_log_density
+from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass, betabinomial_log_weights
 from binomia.errors import InputError
 
 # Far beyond any use, and close enough to 1 that products of shapes and counts neither overflow nor underflow.
 _SMALLEST_SHAPE, _LARGEST_SHAPE = 1e-100, 1e100
 
 
-class Beta(Distribution):
+class Beta(Continuous):
     """The distribution on [0, 1] with density proportional to x^(alpha - 1) (1 - x)^(beta - 1).
 
     `alpha` and `beta` are floats, or read-only arrays of one shape that hold a distribution per element.
@@ -39,10 +41,8 @@ class Beta(Distribution):
 
     def __init__(self, alpha: ArrayLike, beta: ArrayLike) -> None:
         a, b = _shape_parameter("alpha", alpha), _shape_parameter("beta", beta)
-        if not (isinstance(a, float) and isinstance(b, float)):
-            shape = common_shape(alpha=a, beta=b)
-            a, b = np.broadcast_to(a, shape).copy(), np.broadcast_to(b, shape).copy()
-        self._set(alpha=a, beta=b)
+        shape = common_shape(alpha=a, beta=b)
+        self._set(alpha=plain(np.broadcast_to(a, shape).copy()), beta=plain(np.broadcast_to(b, shape).copy()))
 
     @classmethod
     def from_mean(cls, mean: ArrayLike, strength: ArrayLike) -> Self:
@@ -58,7 +58,7 @@ class Beta(Distribution):
 
         Quantiles that no Beta is near are refused.
         """
-        return cls(*elicitation.match_quantiles(quantiles))
+        return cls(*estimation.match_quantiles(quantiles))
 
     @classmethod
     def fit(cls, successes: ArrayLike, trials: ArrayLike) -> Self:
@@ -67,12 +67,11 @@ class Beta(Distribution):
         It is the beta-binomial maximum likelihood where the counts bound alpha + beta. Otherwise it has the mean and
         variance of a new group's rate under pooling. Counts that can't identify the shapes are refused.
         """
-        return cls(*estimation.fitted_shapes(*map(np.ravel, successes_and_trials(successes, trials))))
+        return cls(*estimation.fit_groups(*map(np.ravel, successes_and_trials(successes, trials))))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of `alpha` and `beta`: () for a single distribution."""
-        return () if isinstance(self.alpha, float) else self.alpha.shape
+        return np.shape(self.alpha)
 
     def mean(self) -> Any:
         return self.alpha / (self.alpha + self.beta)
@@ -88,28 +87,20 @@ class Beta(Distribution):
         peak = (a - 1) / np.where(peaked, (a - 1) + (b - 1), 1)
         return plain(np.where(peaked, peak, np.where((a == 1) & (b == 1), 0.5, a > b)))
 
-    def pdf(self, x: ArrayLike) -> Any:
-        """The density at x."""
-        with np.errstate(over="ignore"):
-            return plain(np.exp(self.logpdf(x)))
-
     def logpdf(self, x: ArrayLike) -> Any:
-        """The log density at x."""
         return plain(beta_log_density(self._matching("x", points("x", x)), self.alpha, self.beta))
 
     def cdf(self, x: ArrayLike) -> Any:
-        inside = np.clip(self._matching("x", points("x", x)), 0, 1)
-        return plain(elementwise(tails.cdf, self.alpha, self.beta, inside))
+        return self._evaluate(tails.cdf, "x", points("x", x).clip(0, 1))
 
     def sf(self, x: ArrayLike) -> Any:
-        inside = np.clip(self._matching("x", points("x", x)), 0, 1)
-        return plain(elementwise(tails.sf, self.alpha, self.beta, inside))
+        return self._evaluate(tails.sf, "x", points("x", x).clip(0, 1))
 
     def ppf(self, q: ArrayLike) -> Any:
-        return self._quantile(q, upper=False)
+        return self._evaluate(quantiles.lower_quantile, "q", probabilities("q", q))
 
     def isf(self, q: ArrayLike) -> Any:
-        return self._quantile(q, upper=True)
+        return self._evaluate(quantiles.upper_quantile, "q", probabilities("q", q))
 
     def hdi(self, mass: float = 0.95) -> tuple[Any, Any]:
         low, high = elementwise(quantiles.shortest_interval, self.alpha, self.beta, interval_mass(mass), outputs=2)
@@ -126,13 +117,13 @@ class Beta(Distribution):
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
-        return plain(betabinomial.log_mass(self._matching("successes", k), n, self.alpha, self.beta))
+        return plain(betabinomial_log_mass(self._matching("successes", k), n, self.alpha, self.beta))
 
     def predict(self, trials: int) -> Discrete:
         if self.shape:
             raise InputError(f"predict needs a single Beta, not an array of shape {self.shape}; pick one by indexing")
         k = future_counts(trials)
-        return Discrete.from_log_weights(k.astype(np.int64), betabinomial.log_weights(k, self.alpha, self.beta))
+        return Discrete.from_log_weights(k.astype(np.int64), betabinomial_log_weights(k, self.alpha, self.beta))
 
     def __getitem__(self, index: Any) -> Self:
         if not self.shape:
@@ -150,25 +141,24 @@ class Beta(Distribution):
     def __repr__(self) -> str:
         return f"Beta({_shapes_text(self.alpha)}, {_shapes_text(self.beta)})"
 
+    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+        posterior = Beta(self.alpha + successes, self.beta + (trials - successes))
+        low, high = posterior.interval(mass)
+        return {"mean": posterior.mean(), "low": low, "high": high, "alpha": posterior.alpha, "beta": posterior.beta}
+
     def _matching(self, name: str, argument: Any) -> Any:
-        if self.shape:
-            common_shape(**{name: argument, "the Beta": self.alpha})
+        common_shape(**{name: argument, "the Beta": self.alpha})
         return argument
 
-    def _quantile(self, q: ArrayLike, *, upper: bool) -> Any:
-        if isinstance(q, float) and 0 <= q <= 1 and not self.shape:
-            return quantiles.single_quantile(self.alpha, self.beta, q, upper=upper)
-        solver = quantiles.upper_quantile if upper else quantiles.lower_quantile
-        return plain(elementwise(solver, self.alpha, self.beta, self._matching("q", probabilities("q", q))))
+    def _evaluate(self, function: Callable[..., Floats], name: str, argument: Floats) -> Any:
+        return plain(elementwise(function, self.alpha, self.beta, self._matching(name, argument)))
 
 
-def _shape_parameter(name: str, value: Any) -> Any:
-    if type(value) in (int, float) and _SMALLEST_SHAPE <= value <= _LARGEST_SHAPE:
-        return float(value)
+def _shape_parameter(name: str, value: ArrayLike) -> Floats:
     array = floats(name, value)
     require(name, array, (array > 0) & np.isfinite(array), "a finite number above 0")
     require(name, array, (array >= _SMALLEST_SHAPE) & (array <= _LARGEST_SHAPE), "from 1e-100 to 1e100")
-    return plain(array)
+    return array
 
 
 def _shapes_text(shapes: Any) -> str:

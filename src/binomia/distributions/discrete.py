@@ -1,24 +1,37 @@
-"""A finite table of values and their probabilities."""
+"""A finite table of values and their probabilities, and the kind of table that stands for a density."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import lazy_loader
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
 from binomia.arrays import Floats
 from binomia.checks import Seed, whole_number
 from binomia.distributions import grids, lookup, support
-from binomia.distributions.arrays import interval_mass, plain, points, probabilities, require
-from binomia.distributions.base import Distribution, Size, generator, sample_shape
-from binomia.distributions.counts import future_counts, successes_and_trials
+from binomia.distributions.adaptive import Density
+from binomia.distributions.arrays import (
+    elementwise,
+    future_counts,
+    interval_mass,
+    plain,
+    points,
+    probabilities,
+    require,
+    successes_and_trials,
+)
+from binomia.distributions.base import Continuous, Distribution, History, Size, generator, sample_shape
 from binomia.distributions.goodness import Check, check_counts
-from binomia.distributions.posteriors import update_each
+from binomia.distributions.logmass import binomial_log_likelihood, choose_remainder
+from binomia.distributions.meshes import HIGHEST, LOWEST, LogDensity, Mesh, trace
+from binomia.distributions.posteriors import summarise_in_blocks, update_each
 from binomia.distributions.weights import (
     checked_log_weights,
     checked_weights,
-    log_normalised,
     log_of,
     log_shares,
     normalised,
@@ -28,11 +41,20 @@ from binomia.errors import InputError, quote
 
 if TYPE_CHECKING:
     import pandas as pd
+else:
+    pd = lazy_loader.load("pandas")
 
 # Sums of probabilities carry rounding errors: eight tenths add up to just under 0.8, and must still reach it.
-ROUNDING = 1e-12
+_ROUNDING = 1e-12
 _LAST_BIT = 2.0**-52
 _MOST_SHOWN = 12
+
+
+class _Tails(NamedTuple):
+    """At index i, the probability of the first i values, and that of the others."""
+
+    below: Floats
+    above: Floats
 
 
 class Discrete(Distribution):
@@ -44,8 +66,7 @@ class Discrete(Distribution):
 
     values: NDArray[Any]
     probabilities: Floats
-    # A posterior remembers its first prior and all the counts since, so batches give exactly what one update gives.
-    _origin: tuple[Floats, float, float] | None = None
+    _history: History | None = None
 
     def __init__(self, values: ArrayLike, weights: ArrayLike) -> None:
         table = support.checked_values("values", values)
@@ -69,8 +90,6 @@ class Discrete(Distribution):
 
         With `points`, the table has just that many evenly spaced rates, and so have its posteriors.
         """
-        from binomia.distributions.adaptive import AdaptiveGrid
-
         grids.check_density(density)
         if points is None:
             return AdaptiveGrid.of(density)
@@ -80,7 +99,7 @@ class Discrete(Distribution):
 
     @classmethod
     def _from_logs(cls, values: NDArray[Any], log_weights: Floats, **more: object) -> Self:
-        table, logs = object.__new__(cls), log_normalised(log_weights)
+        table, logs = object.__new__(cls), special.log_softmax(log_weights)
         table._set(values=values, probabilities=np.exp(logs), log_probabilities=logs, **more)
         return table
 
@@ -102,7 +121,7 @@ class Discrete(Distribution):
         return float(((self._numbers("var") - self.mean()) ** 2 * self.probabilities).sum())
 
     def mode(self) -> Any:
-        return plain(self.values[np.argmax(self.probabilities >= self.probabilities.max() * (1 - ROUNDING))])
+        return plain(self.values[np.argmax(self.probabilities >= self.probabilities.max() * (1 - _ROUNDING))])
 
     def pmf(self, x: ArrayLike) -> Any:
         """P(X = x)."""
@@ -110,14 +129,16 @@ class Discrete(Distribution):
         return plain(np.where(places >= 0, self.probabilities[places], 0.0))
 
     def cdf(self, x: ArrayLike) -> Any:
-        return plain(self._tails[0][support.count_up_to(self.values, x)])
+        return plain(self._tails.below[support.count_up_to(self.values, x)])
 
     def sf(self, x: ArrayLike) -> Any:
-        return plain(self._tails[1][support.count_up_to(self.values, x)])
+        return plain(self._tails.above[support.count_up_to(self.values, x)])
 
     def ppf(self, q: ArrayLike) -> Any:
         levels = probabilities("q", q)
-        return plain(lookup.invert(self._reached, self.values[self._possible], levels.ravel()).reshape(levels.shape))
+        flat = levels.ravel()
+        found = lookup.invert(self._reached, self.values[self._possible], flat.size, lambda at: flat[at])
+        return plain(found.reshape(levels.shape))
 
     def isf(self, q: ArrayLike) -> Any:
         levels = probabilities("q", q)
@@ -130,18 +151,21 @@ class Discrete(Distribution):
         if outside == 0:
             return self.interval(1)
         below, above = self._tails
-        spare = outside * (1 + ROUNDING) - below[:-1]
+        spare = outside * (1 + _ROUNDING) - below[:-1]
         starts = np.flatnonzero(spare >= 0)
         ends = np.maximum(np.searchsorted(-above[1:], -spare[starts]), starts)
         widths = values[ends] - values[starts].astype(float)
         left_out = np.where(widths <= widths.min() * (1 + 1e-9), below[starts] + above[ends + 1], np.inf)
-        best = np.argmax(left_out <= left_out.min() * (1 + ROUNDING))
+        best = np.argmax(left_out <= left_out.min() * (1 + _ROUNDING))
         return plain(values[starts[best]]), plain(values[ends[best]])
 
     def sample(self, size: Size = None, *, rng: Seed = None) -> Any:
         """Draws by the inverse CDF: each is the first value whose CDF exceeds the generator's next uniform."""
-        shape = sample_shape(size)
-        return plain(lookup.draw(self._ladder, self.values, int(np.prod(shape)), generator(rng)).reshape(shape))
+        shape, source = sample_shape(size), generator(rng)
+        draws = lookup.invert(
+            self._sampling_cdf, self.values, int(np.prod(shape)), lambda at: source.random(at.stop - at.start)
+        )
+        return plain(draws.reshape(shape))
 
     def check(self, samples: ArrayLike) -> Check:
         """Compare `samples` with this table: observed beside expected, and a goodness-of-fit `pvalue`."""
@@ -157,14 +181,11 @@ class Discrete(Distribution):
 
     def after(self, successes: float, trials: float) -> Self:
         """`update` by one pair of counts, which are not checked, and may be fractions."""
-        prior, earlier_k, earlier_n = self._origin or (self.log_probabilities, 0.0, 0.0)
-        k, n = earlier_k + successes, earlier_n + trials
-        logs = prior + grids.log_likelihood(self._rates(), k, n)
+        history = (self._history or History(self.log_probabilities)).after(successes, trials)
+        logs = history.prior + binomial_log_likelihood(self._rates(), history.successes, history.trials)
         if logs.max() == -np.inf:
-            raise InputError(
-                f"{successes:.15g} successes in {trials:.15g} trials are impossible under this prior, {self!r}"
-            )
-        return self._from_logs(self.values, logs, _origin=(prior, k, n))
+            raise self._impossible(successes, trials)
+        return self._from_logs(self.values, logs, _history=history)
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
@@ -177,8 +198,6 @@ class Discrete(Distribution):
 
     def to_frame(self) -> "pd.DataFrame":
         """The table, with columns `value` and `probability`."""
-        import pandas as pd
-
         return pd.DataFrame({"value": self.values, "probability": self.probabilities})
 
     def __eq__(self, other: object) -> bool:
@@ -199,21 +218,21 @@ class Discrete(Distribution):
         return f"<Discrete: {self.values.size:,} values from {first} to {last}; {moments}mode {mode}>"
 
     @cached_property
-    def _tails(self) -> tuple[Floats, Floats]:
-        """The probability of the first i values, and of the others, for i = 0, 1, ...; each from its small side."""
+    def _tails(self) -> _Tails:
+        """Each is summed from its small side."""
         below, above = np.zeros((2, self.values.size + 1))
         below[1:] = running_sum(self.probabilities)
         middle = np.searchsorted(below, 0.5, side="right")
         above[middle:-1] = running_sum(self.probabilities[middle:][::-1])[::-1]
         above[:middle] = np.maximum(1 - below[:middle], above[middle])
         below[middle:] = np.maximum(1 - above[middle:], below[middle - 1])
-        return below, above
+        return _Tails(below, above)
 
     @cached_property
     def _reached(self) -> Floats:
         """For each possible value, a level just beyond its CDF. Only the last one answers to 1."""
         below, above = (tail[1:][self._possible] for tail in self._tails)
-        reached = np.minimum(below * (1 + _LAST_BIT) + ROUNDING * np.minimum(below, above), 1)
+        reached = np.minimum(below * (1 + _LAST_BIT) + _ROUNDING * np.minimum(below, above), 1)
         reached[-1] = 2
         return reached + 5e-324  # which puts a level beyond 0 too
 
@@ -221,20 +240,36 @@ class Discrete(Distribution):
     def _fallen(self) -> Floats:
         """For each possible value from the last back, a level just under its `sf`."""
         below, above = (tail[1:][self._possible][::-1] for tail in self._tails)
-        return above * (1 - _LAST_BIT) - ROUNDING * np.minimum(below, above)
+        return above * (1 - _LAST_BIT) - _ROUNDING * np.minimum(below, above)
 
     @cached_property
-    def _ladder(self) -> Floats:
-        """The CDF for sampling: flat across values of probability zero, and exactly 1 from the last other one."""
-        ladder = np.cumsum(self.probabilities)
-        ladder /= ladder[-1]
-        return ladder
+    def _sampling_cdf(self) -> Floats:
+        """Flat across values of probability zero, and exactly 1 from the last other one."""
+        sums = np.cumsum(self.probabilities)
+        return sums / sums[-1]
 
     @cached_property
     def _possible(self) -> slice:
         """From the first value that can occur to the last."""
         possible = np.flatnonzero(self.log_probabilities > -np.inf)
         return slice(possible[0], possible[-1] + 1)
+
+    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+        rates, tail = self._rates(), (1 - mass) / 2
+
+        def summary(k: Floats, n: Floats) -> list[Floats]:
+            logs = self.log_probabilities + binomial_log_likelihood(rates, k, n)
+            if (impossible := logs.max(axis=1) == -np.inf).any():
+                raise self._impossible(k[impossible].item(0), n[impossible].item(0))
+            weights = special.softmax(logs, axis=1)
+            low = (weights.cumsum(axis=1) >= tail * (1 - _ROUNDING)).argmax(axis=1)
+            high = (weights[:, ::-1].cumsum(axis=1) > tail * (1 + _ROUNDING)).argmax(axis=1)
+            return [(weights * rates).sum(axis=1), rates[low], rates[::-1][high]]
+
+        return summarise_in_blocks(summary, successes, trials, width=rates.size)
+
+    def _impossible(self, k: float, n: float) -> InputError:
+        return InputError(f"{k:.15g} successes in {n:.15g} trials are impossible under this prior, {self!r}")
 
     def _numbers(self, purpose: str) -> NDArray[Any]:
         if not self.is_numeric:
@@ -245,3 +280,55 @@ class Discrete(Distribution):
         rates = self._numbers("a prior").astype(np.float64, copy=False)
         require("values", rates, (rates >= 0) & (rates <= 1), "from 0 to 1 for the table to serve as a prior")
         return rates
+
+
+class AdaptiveGrid(Discrete):
+    """A table of rates, not always evenly spaced, each with a density's probability for its surroundings."""
+
+    _density: Density
+    _mesh: Mesh
+    _log_area: float
+
+    @classmethod
+    def of(cls, density: Any, *log_likelihoods: LogDensity) -> Self:
+        """A density, times any likelihoods. Each of those takes an array of rates, and is smooth with one peak."""
+        if isinstance(density, AdaptiveGrid):
+            return cls._laid(replace(density._density, other_data=density._density.other_data + log_likelihoods))
+        prior = density if isinstance(density, Continuous) else trace(density)
+        return cls._laid(Density(prior, other_data=log_likelihoods))
+
+    @classmethod
+    def _laid(cls, density: Density) -> Self:
+        mesh = density.mesh()
+        rates, masses = np.concatenate([[0.0], mesh.rates[1:-1], [1.0]]), mesh.log_masses()
+        return cls._from_logs(rates, masses, _density=density, _mesh=mesh, _log_area=special.logsumexp(masses))
+
+    def mode(self) -> float:
+        """Where the density is highest."""
+        return float(self.values[np.argmax(self._mesh.logs >= self._mesh.logs.max() - _ROUNDING)])
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density that the table stands for."""
+        rates = points("x", x)
+        logs = self._density(rates.ravel().clip(LOWEST, HIGHEST)).reshape(rates.shape) - self._log_area
+        return plain(np.where((rates >= 0) & (rates <= 1), np.exp(logs), 0.0))
+
+    def after(self, successes: float, trials: float) -> Self:
+        return self._laid(self._density.after(successes, trials))
+
+    def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
+        if exact := self._density.conjugate():
+            return exact.log_evidence(successes, trials)
+        k, n = successes_and_trials(successes, trials)
+        areas = np.vectorize(self._density.log_area_with, [float])(k, n)
+        return plain(np.minimum(areas - self._log_area + elementwise(choose_remainder, k, n - k), 0))
+
+    def predict(self, trials: int) -> Discrete:
+        if exact := self._density.conjugate():
+            return exact.predict(trials)
+        nodes = self._density.predictive_nodes(self._mesh, future_counts(trials).size)
+        return Discrete.from_log_weights(*nodes).predict(trials)
+
+    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+        rows = [(each.mean(), *each.interval(mass)) for each in map(self.after, successes, trials)]
+        return dict(zip(("mean", "low", "high"), np.reshape(rows, (-1, 3)).T, strict=True))

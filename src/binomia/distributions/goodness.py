@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from binomia.arrays import Floats
+from binomia.distributions import tails
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.support import is_numeric
 
 if TYPE_CHECKING:
     import pandas as pd
+else:
+    pd = lazy_loader.load("pandas")
 
 _LEAST_EXPECTED = 5.0  # the usual condition for Pearson's statistic to follow the chi-square law
 
@@ -41,8 +46,6 @@ class Check:
     @cached_property
     def table(self) -> "pd.DataFrame":
         """A row per value: `observed` and `expected` counts, then the same as a `frequency` and a `probability`."""
-        import pandas as pd
-
         counts = {"value": self.values, "observed": self.observed, "expected": self.expected}
         return pd.DataFrame(counts | {"frequency": self.observed / self.size, "probability": self.expected / self.size})
 
@@ -85,10 +88,6 @@ def _test(observed: NDArray[np.int64], expected: Floats) -> tuple[float, int, fl
     Folding those into a large cell would hide even a hundredfold excess of them. Given their total, the two tests are
     independent, so Sidak's rule combines them.
     """
-    from scipy import special
-
-    from binomia.distributions import tails
-
     cells = _pool(expected)
     (rare, *counts), (rare_mean, *means) = np.bincount(cells, observed), np.bincount(cells, expected)
     size, dof = float(observed.sum()), max(len(counts) - 1, 0)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from binomia.arrays import Floats
-from binomia.distributions.arrays import BLOCK, elementwise, first_false, floats, for_blocks, shown
-from binomia.distributions.logmass import PLAIN_BELOW, binomial_deviance, choose_remainder
-from binomia.distributions.weights import log_of, log_sum
+from binomia.distributions.arrays import BLOCK, elementwise, first_false, floats, shown, threads_for
+from binomia.distributions.logmass import binomial_log_likelihood, choose_remainder
+from binomia.distributions.weights import log_of
 from binomia.errors import InputError, quote
+from binomia.workers import in_pieces
 
 MAX_POINTS = 10**7 + 1
 
@@ -61,23 +63,16 @@ def heights(function: Any, rates: Floats) -> Floats:
     return found
 
 
-def log_likelihood(rates: ArrayLike, successes: ArrayLike, trials: ArrayLike) -> Floats:
-    """The binomial log-likelihood of each rate, less that of the likeliest rate there could be."""
-    k, n = successes, trials
-    if isinstance(k, float) and isinstance(n, float) and 0 < k < n < PLAIN_BELOW:
-        return k * log_of(np.multiply(rates, n / k)) + (n - k) * log_of(np.subtract(1, rates) * (n / (n - k)))
-    return elementwise(lambda p, k, n: -binomial_deviance(k, n - k, p), rates, successes, trials)
-
-
 def log_evidence(rates: Floats, log_prior: Floats, successes: ArrayLike, trials: ArrayLike) -> Floats:
     """The log probability of each pair of counts, which have one shape."""
     k, n = np.ravel(successes), np.ravel(trials)
     result = elementwise(choose_remainder, k, n - k)
 
-    def add_block(rows: slice) -> None:
-        result[rows] += log_sum(log_prior + log_likelihood(rates, k[rows, None], n[rows, None]))
+    def add_block(at: slice, _: object) -> None:
+        result[at] += special.logsumexp(log_prior + binomial_log_likelihood(rates, k[at, None], n[at, None]), axis=1)
 
-    for_blocks(add_block, k.size, block=max(1, BLOCK // rates.size))
+    block = max(1, BLOCK // rates.size)
+    in_pieces(add_block, k.size, block, threads_for(k.size, block))
     return result.reshape(np.shape(successes))
 
 
@@ -89,7 +84,7 @@ def log_predictive(rates: Floats, log_prior: Floats, counts: Floats) -> Floats:
     for start in range(0, counts.size, block):
         k = counts[start : start + block]
         # The log of the ratio of two rates' terms is linear in k, so what is negligible at both ends is so throughout.
-        terms = log_prior + log_likelihood(rates, k[[0, k.size // 2, -1], None], n)
+        terms = log_prior + binomial_log_likelihood(rates, k[[0, k.size // 2, -1], None], n)
         kept = (terms >= terms[:, terms[1].argmax(), None] - _NEGLIGIBLE).any(axis=0)
         result[start : start + block] = log_evidence(rates[kept], log_prior[kept], k, np.full_like(k, n))
     return result

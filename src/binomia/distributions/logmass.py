@@ -1,4 +1,4 @@
-"""Log densities that keep their digits at any size.
+"""Binomial, Beta and beta-binomial log densities that keep their digits at any size.
 
 Differences of log-gamma functions cancel: at 1e12 each term is near 3e13, and the answer near 1. So every factorial
 is split into `x log x - x` and a small remainder. The large parts then combine, on paper, into deviances, which are
@@ -8,14 +8,15 @@ small wherever the probability is worth knowing. The idea is that of Loader's sa
 import math
 
 import numpy as np
-import scipy  # which loads scipy.special on first use, so that sampling a table never waits for it
 from numpy.typing import ArrayLike
+from scipy import special
 
 from binomia.arrays import Floats
 from binomia.distributions.arrays import elementwise
+from binomia.distributions.weights import log_of
 
-PLAIN_BELOW = 2500.0  # for shapes and counts that add up to less, the textbook formulas are within 1e-11, and quicker
-
+# For shapes and counts that add up to less, the textbook formulas are within 1e-11, and several times as quick.
+_PLAIN_BELOW = 2500.0
 _STIRLING_FROM = 15.0  # from here, five terms of Stirling's series are within 3e-16
 _SPLITTER = 2.0**27 + 1
 
@@ -28,7 +29,7 @@ def factorial_remainder(x: Floats) -> Floats:
     result = 0.5 * np.log(2 * math.pi * x) + series
     if (small := np.flatnonzero(x < _STIRLING_FROM)).size:
         few = x[small]
-        result[small] = scipy.special.gammaln(few + 1) - scipy.special.xlogy(few, few) + few
+        result[small] = special.gammaln(few + 1) - special.xlogy(few, few) + few
     return result
 
 
@@ -69,27 +70,74 @@ def _product_error(a: Floats, b: Floats) -> Floats:
     return (a_high * b_high - a * b) + a_high * b_low + a_low * b_high + a_low * b_low
 
 
-def binomial_deviance(k: Floats, f: Floats, p: Floats) -> Floats:
+def _binomial_deviance(k: Floats, f: Floats, p: Floats) -> Floats:
     """How far k log p + f log(1 - p) falls below its maximum over p."""
     q = 1 - p
     excess = excess_successes(k, f, p, q) + k * ((1 - q) - p)  # the last term is the rounding error of q
     return deviance(k, (k + f) * p, excess) + deviance(f, (k + f) * q, -excess)
 
 
+def binomial_log_likelihood(rates: ArrayLike, successes: ArrayLike, trials: ArrayLike) -> Floats:
+    """The binomial log-likelihood of each rate, less that of the likeliest rate there could be."""
+    k, n = successes, trials
+    if isinstance(k, float) and isinstance(n, float) and 0 < k < n < _PLAIN_BELOW:
+        return k * log_of(np.multiply(rates, n / k)) + (n - k) * log_of(np.subtract(1, rates) * (n / (n - k)))
+    return elementwise(lambda p, k, n: -_binomial_deviance(k, n - k, p), rates, successes, trials)
+
+
 def beta_log_density(x: ArrayLike, alpha: ArrayLike, beta: ArrayLike) -> Floats:
     """The log density of Beta(alpha, beta) at any x. Arguments broadcast, and are not checked."""
-    if isinstance(alpha, float) and isinstance(beta, float) and alpha + beta < PLAIN_BELOW and min(alpha, beta) > 1:
+    if isinstance(alpha, float) and isinstance(beta, float) and alpha + beta < _PLAIN_BELOW and min(alpha, beta) > 1:
         with np.errstate(divide="ignore"):
             inside = np.clip(x, 0, 1)
-            return (alpha - 1) * np.log(inside) + (beta - 1) * np.log1p(-inside) - scipy.special.betaln(alpha, beta)
+            return (alpha - 1) * np.log(inside) + (beta - 1) * np.log1p(-inside) - special.betaln(alpha, beta)
     return elementwise(_beta_log_density, x, alpha, beta, elementwise(beta_remainder, alpha, beta))
 
 
 def _beta_log_density(x: Floats, a: Floats, b: Floats, remainder: Floats) -> Floats:
-    result = -binomial_deviance(a, b, x) - remainder - np.log(x * (1 - x))
+    result = -_binomial_deviance(a, b, x) - remainder - np.log(x * (1 - x))
     if (at := np.flatnonzero((x <= 0) | (x >= 1))).size:
         x, a, b = x[at], a[at], b[at]
         near, far = np.where(x == 0, a, b), np.where(x == 0, b, a)
         at_end = np.where(near == 1, np.log(far), np.inf * (1 - near))
         result[at] = np.where((x == 0) | (x == 1), at_end, -np.inf)
     return result
+
+
+def betabinomial_log_mass(successes: ArrayLike, trials: ArrayLike, alpha: ArrayLike, beta: ArrayLike) -> Floats:
+    """log[C(n, k) B(alpha + k, beta + n - k) / B(alpha, beta)] for k `successes` in n `trials`.
+
+    Arguments broadcast, and are not checked. The result is good to about 1e-11 (relative, once it passes 1) at any
+    counts and shapes, the binomial limit included.
+    """
+    if np.add(np.add(alpha, beta), trials).max(initial=0) < _PLAIN_BELOW:
+        return elementwise(_plain_betabinomial, successes, trials, alpha, beta, special.betaln(alpha, beta))
+    return elementwise(_betabinomial, successes, trials, alpha, beta, elementwise(beta_remainder, alpha, beta))
+
+
+def _plain_betabinomial(k: Floats, n: Floats, a: Floats, b: Floats, log_beta: Floats) -> Floats:
+    log_choose = -np.log1p(n) - special.betaln(k + 1, n - k + 1)
+    return np.minimum(log_choose + (special.betaln(a + k, b + (n - k)) - log_beta), 0)
+
+
+def _betabinomial(k: Floats, n: Floats, a: Floats, b: Floats, prior_remainder: Floats) -> Floats:
+    # Evidence is likelihood times prior over posterior, at any rate. At the posterior mean p, the posterior's
+    # deviance vanishes, and the other four share one excess.
+    f, strength = n - k, a + b
+    total = strength + n
+    p, q = (a + k) / total, (b + f) / total
+    excess = excess_successes(k, f, a, b) / total
+    misfit = deviance(k, n * p, excess) + deviance(f, n * q, -excess)
+    misfit += deviance(a, strength * p, -excess) + deviance(b, strength * q, excess)
+    return np.minimum(choose_remainder(k, f) + (beta_remainder(a + k, b + f) - prior_remainder) - misfit, 0)
+
+
+def betabinomial_log_weights(counts: Floats, alpha: float, beta: float) -> Floats:
+    """The log mass of each of `counts` = 0, 1, ..., n, up to a constant, from the ratios of neighbouring masses.
+
+    They are added up outward from the mean, so rounding errors grow only as the masses fall.
+    """
+    k, failures = counts[:-1], counts[:0:-1]
+    steps = np.log((alpha + k) / (k + 1) * (failures / (beta + (failures - 1))))
+    start = round(counts[-1] * (alpha / (alpha + beta)))
+    return np.concatenate([-steps[:start][::-1].cumsum()[::-1], [0.0], steps[start:].cumsum()])

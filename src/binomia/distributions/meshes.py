@@ -2,24 +2,27 @@
 
 The trapezoid rule is applied to an even mesh over the bulk of the probability. Cells are then split wherever one holds
 too much of it, or the density changes too fast. A plain density thus keeps an even mesh, but for its far tails.
+
+A user's function is traced once and for all, so that a grid neither holds it nor calls it again.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from binomia.arrays import Floats
-from binomia.distributions.weights import log_of, log_sum
+from binomia.distributions import grids
+from binomia.distributions.weights import log_of
 from binomia.errors import InputError
 
 LogDensity = Callable[[Floats], Floats]
 
 # A density may be infinite at 0 and 1, so these stand in for them. Beyond them it is taken to be a power law.
 LOWEST, HIGHEST = 1e-40, 1 - 2.0**-53
-ENDS = np.array([LOWEST, 2 * LOWEST, 1 - 2.0**-52, HIGHEST])
-LATTICE = np.union1d(ENDS, special.expit(np.arange(-90, 36, 0.5)))
+_ENDS = np.array([LOWEST, 2 * LOWEST, 1 - 2.0**-52, HIGHEST])
+_LATTICE = np.union1d(_ENDS, special.expit(np.arange(-90, 36, 0.5)))
 
 _EVEN_CELLS = 10_000
 _OUTSIDE_BULK = 1e-9  # on each side
@@ -29,6 +32,12 @@ _STEEPEST, _STEEPEST_IN_SEARCH = 0.002, 0.05
 _DEEPEST = 750.0  # powers of e, past which a probability is 0
 _MOST_PIECES = 32
 _MOST_RATES = 2 * 10**6
+
+FAINTEST = -700.0  # the log of a height that is about to underflow
+
+_SCANNED, _SCANNED_ONE_BY_ONE = 10**6, 10**5
+_TOLERANCE = 1e-5  # in the log of the density
+_MOST_CELLS_A_ROUND = 2**13  # which bounds the work on a function that is noisy
 
 
 class Mesh(NamedTuple):
@@ -49,8 +58,8 @@ class Mesh(NamedTuple):
 
     def end_shapes(self) -> Floats:
         """The a and b for which the density goes as x^(a - 1) near 0, and as (1 - x)^(b - 1) near 1."""
-        logs = self.logpdf(ENDS)
-        return 1 + change(logs[[0, 3]], logs[[1, 2]]) / np.log(2)
+        logs = self.logpdf(_ENDS)
+        return 1 + _change(logs[[0, 3]], logs[[1, 2]]) / np.log(2)
 
     def log_masses(self) -> Floats:
         """The log of the area that each rate stands for."""
@@ -61,21 +70,21 @@ class Mesh(NamedTuple):
 
 
 def resolve(log_density: LogDensity, landmarks: Floats) -> Mesh:
-    """A mesh for a density whose every peak shows, if only as a rise and fall, at `landmarks` or on `LATTICE`."""
-    rates = np.union1d(LATTICE, landmarks.clip(LOWEST, HIGHEST))
+    """A mesh for a density whose every peak shows, if only as a rise and fall, at `landmarks` or on `_LATTICE`."""
+    rates = np.union1d(_LATTICE, landmarks.clip(LOWEST, HIGHEST))
     rough = _refined(Mesh(rates, log_density(rates)), log_density, _STEEPEST_IN_SEARCH)
-    rates = np.union1d(ENDS[[0, -1]], _even_over_bulk(rough).clip(LOWEST, HIGHEST))
+    rates = np.union1d(_ENDS[[0, -1]], _even_over_bulk(rough).clip(LOWEST, HIGHEST))
     even = Mesh(rates, log_density(rates))
-    missed = np.abs(change(even.logpdf(rough.rates), rough.logs)) > 0.01
+    missed = np.abs(_change(even.logpdf(rough.rates), rough.logs)) > 0.01
     return _refined(even.joined(rough.rates[missed], rough.logs[missed]), log_density, _STEEPEST)
 
 
-def change(before: Floats, after: Floats) -> Floats:
+def _change(before: Floats, after: Floats) -> Floats:
     """The difference of two logs, which is 0 if both are -inf."""
     return np.subtract(after, before, out=np.zeros_like(after), where=after != before)
 
 
-def between(low: Floats, high: Floats, share: Floats | float) -> Floats:
+def _between(low: Floats, high: Floats, share: Floats | float) -> Floats:
     """The rate that is `share` of the way across each cell: on the logit scale, if it spans orders of magnitude."""
     rates = low + share * (high - low)
     wide = np.flatnonzero(high - low > np.minimum(low, 1 - high))
@@ -100,7 +109,7 @@ def _refined(mesh: Mesh, log_density: LogDensity, steepest: float) -> Mesh:
         cells = np.repeat(np.arange(pieces.size), pieces - 1)
         shares = (np.arange(cells.size) - cells.searchsorted(cells) + 1) / pieces[cells]
         low, high = mesh.rates[cells], mesh.rates[cells + 1]
-        rates = between(low, high, shares)
+        rates = _between(low, high, shares)
         rates = rates[(low < rates) & (rates < high)]
         if not rates.size:
             return mesh
@@ -112,12 +121,61 @@ def _refined(mesh: Mesh, log_density: LogDensity, steepest: float) -> Mesh:
 def _pieces(mesh: Mesh, steepest: float) -> np.ndarray:
     """Into how many each cell should be cut."""
     logs = mesh.logs - mesh.logs.max()
-    rises = change(logs[:-1], logs[1:])
+    rises = _change(logs[:-1], logs[1:])
     bounds = np.maximum(logs[:-1], logs[1:]) + log_of(np.diff(mesh.rates))
-    depths = np.minimum(log_sum(bounds) - bounds, _DEEPEST)
+    depths = np.minimum(special.logsumexp(bounds) - bounds, _DEEPEST)
     pieces = np.where(depths < _DEEPEST, np.abs(rises) / (steepest * np.maximum(depths, 1)), 0)
     pieces = np.maximum(pieces, np.exp(-depths) / _HEAVIEST_CELL * (_STEEPEST / steepest))
     # However low it looks, a sharp turn may hide the highest peak. An infinite step is an end of the support.
     turns = np.flatnonzero((rises[:-1] >= 0) & (rises[1:] <= 0) & (np.maximum(rises[:-1], -rises[1:]) > 2))
     pieces[turns] = pieces[turns + 1] = _MOST_PIECES
     return np.ceil(np.where(np.isinf(rises), np.inf, pieces).clip(1, _MOST_PIECES)).astype(int)
+
+
+def trace(density: Any) -> Mesh:
+    """Points between which `Mesh.logpdf` follows a function of the rate, or a distribution with a `logpdf`."""
+
+    def log_density(rates: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # the heights are checked instead
+            return density.logpdf(rates) if hasattr(density, "logpdf") else log_of(grids.heights(density, rates))
+
+    mesh = _followed(Mesh(_LATTICE, log_density(_LATTICE)), log_density)
+    # No search can be sure to find a spike, so it is looked for at many round numbers, and more finely near the ends.
+    with np.errstate(all="ignore"):
+        takes_arrays = hasattr(density, "logpdf") or grids.all_at_once(density, _LATTICE) is not None
+    count = _SCANNED if takes_arrays else _SCANNED_ONE_BY_ONE
+    rates = np.concatenate([np.arange(1, count) / count, special.expit(np.linspace(-30, 30, count // 10))])
+    logs = log_density(rates)
+    missed = _errors(mesh.logpdf(rates), logs) > 10 * _TOLERANCE
+    mesh = _followed(mesh.joined(rates[missed], logs[missed]), log_density)
+    if mesh.logs.max() == -np.inf:
+        raise InputError(f"density is 0 at all {rates.size:,} rates that were tried")
+    masses = mesh.log_masses()
+    for end, shape, mass in zip((0, 1), mesh.end_shapes(), masses[[0, -1]], strict=True):
+        if shape < 1e-6 and mass == masses.max():
+            raise InputError(f"density must have a finite area, but it grows too fast towards {end}")
+    return mesh
+
+
+def _followed(mesh: Mesh, log_density: LogDensity) -> Mesh:
+    """Halve each cell until the line across it is right in the middle."""
+    low, high = mesh.rates[:-1], mesh.rates[1:]
+    while True:
+        middle = _between(low, high, 0.5).clip(LOWEST, HIGHEST)
+        inside = (low < middle) & (middle < high)
+        if not inside.any():
+            return mesh
+        low, middle, high = low[inside], middle[inside], high[inside]
+        logs, (left, line, right) = log_density(middle), mesh.logpdf(np.array([low, middle, high]))
+        rounding = 1e-13 * middle * (1 - middle) / (high - low)
+        is_edge = np.isinf(_change(left, right))
+        wrong = np.flatnonzero(is_edge | (_errors(line, logs) > _TOLERANCE + rounding))
+        areas = np.maximum(np.maximum(left, right), logs) + np.log(high - low)
+        wrong = wrong[np.argsort(-areas[wrong])[:_MOST_CELLS_A_ROUND]]
+        mesh = mesh.joined(middle[wrong], logs[wrong])
+        low, high = np.concatenate([low[wrong], middle[wrong]]), np.concatenate([middle[wrong], high[wrong]])
+
+
+def _errors(line: Floats, logs: Floats) -> Floats:
+    """How far the line is out, but for heights that have lost their digits to underflow."""
+    return np.where((logs < FAINTEST) & (logs > FAINTEST - 50), 0, np.abs(_change(line, logs)))

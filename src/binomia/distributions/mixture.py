@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,21 +10,33 @@ from scipy import special
 
 from binomia.arrays import Floats
 from binomia.checks import Seed
-from binomia.distributions import betabinomial
-from binomia.distributions.arrays import elementwise, interval_mass, plain, points, probabilities
-from binomia.distributions.base import Distribution, Size, generator, sample_shape
+from binomia.distributions.arrays import (
+    elementwise,
+    future_counts,
+    interval_mass,
+    plain,
+    points,
+    probabilities,
+    successes_and_trials,
+)
+from binomia.distributions.base import Continuous, History, Size, generator, sample_shape
 from binomia.distributions.beta import Beta
-from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import Discrete
-from binomia.distributions.logmass import beta_log_density
-from binomia.distributions.mixture_quantiles import QuantileTable
-from binomia.distributions.posteriors import update_each
-from binomia.distributions.roots import bisect
-from binomia.distributions.weights import checked_weights, log_normalised, log_shares, log_sum, normalised
+from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass
+from binomia.distributions.mixture_quantiles import QuantileTable, logit_quantile_of_each
+from binomia.distributions.posteriors import summarise_in_blocks, update_each
+from binomia.distributions.roots import solve_by_secants
+from binomia.distributions.weights import checked_weights, log_shares, normalised
 from binomia.errors import InputError, quote
 
 
-class Mixture(Distribution):
+class _Components(NamedTuple):
+    alpha: Floats
+    beta: Floats
+    log_weights: Floats
+
+
+class Mixture(Continuous):
     """A rate that comes from one of the `components`, a tuple of Betas, with chances `weights` (normalised).
 
     `log_weights` stay finite where an update has made a weight underflow, so later data can revive the component.
@@ -33,8 +45,7 @@ class Mixture(Distribution):
     components: tuple[Beta, ...]
     weights: Floats
     log_weights: Floats
-    # A posterior remembers its first prior and all the counts since, so batches give exactly what one update gives.
-    _origin: "tuple[Mixture, float, float] | None" = None
+    _history: History | None = None
 
     def __init__(self, components: Iterable[Beta], weights: ArrayLike) -> None:
         listed = isinstance(components, Iterable) or (isinstance(components, Beta) and components.shape)
@@ -58,7 +69,7 @@ class Mixture(Distribution):
         a, b, log_weights = self._live
         if min(a.min(), b.min()) < 1:
             heights = log_weights - special.betaln(a, b)
-            left, right = ((-s.min(), log_sum(heights[s == s.min()])) for s in (a, b))
+            left, right = ((-s.min(), special.logsumexp(heights[s == s.min()])) for s in (a, b))
             return float(right > left)
         if max(a.max(), b.max()) == 1:
             return 0.5
@@ -66,19 +77,15 @@ class Mixture(Distribution):
         x = x[(x > 0) & (x < 1)]
         falling = self._descent(x) >= 0
         before = np.flatnonzero(~falling[:-1] & falling[1:])
-        peaks = np.concatenate([[0.0], bisect(self._descent, x[before], x[before + 1]), [1.0]])
+        peaks = np.concatenate(
+            [[0.0], solve_by_secants(lambda x, _: self._descent(x), x[before], x[before + 1], tolerance=0), [1.0]]
+        )
         heights = self.logpdf(peaks)
         return float(peaks[np.argmax(heights >= heights.max() - 1e-12)])
 
-    def pdf(self, x: ArrayLike) -> Any:
-        """The density at x."""
-        with np.errstate(over="ignore"):
-            return plain(np.exp(self.logpdf(x)))
-
     def logpdf(self, x: ArrayLike) -> Any:
-        """The log density at x."""
         a, b, log_weights = self._live
-        return plain(log_sum(log_weights + beta_log_density(points("x", x)[..., None], a, b)))
+        return plain(special.logsumexp(log_weights + beta_log_density(points("x", x)[..., None], a, b), axis=-1))
 
     def cdf(self, x: ArrayLike) -> Any:
         return self._average(self.betas.cdf(points("x", x)[..., None]))
@@ -102,10 +109,10 @@ class Mixture(Distribution):
             """The interval for which `split` is the log of the lower tail over the upper."""
             return self.ppf(outside * special.expit(split)), self.isf(outside * special.expit(-split))
 
-        def imbalance(split: Floats) -> Floats:
+        def imbalance(split: Floats, _: object = None) -> Floats:
             low, high = ends(split)
             with np.errstate(invalid="ignore"):
-                return self.logpdf(low) - self.logpdf(high)
+                return np.nan_to_num(self.logpdf(low) - self.logpdf(high), nan=-1e3, posinf=1e3, neginf=-1e3)
 
         # The width is least with an end at 0 or 1, or where the density at the low end overtakes that at the high.
         # The splits tried are evenly spread, and also put each end on each component in turn.
@@ -114,7 +121,8 @@ class Mixture(Distribution):
         splits = np.union1d(special.logit(shares[(shares > 0) & (shares < 1)]), np.linspace(-36, 36, 19))
         overtaken = imbalance(splits) >= 0
         before = np.flatnonzero(~overtaken[:-1] & overtaken[1:])
-        low, high = ends(np.concatenate([bisect(imbalance, splits[before], splits[before + 1]), [-np.inf, np.inf]]))
+        balanced = solve_by_secants(imbalance, splits[before], splits[before + 1], tolerance=1e-12)
+        low, high = ends(np.append(balanced, [-np.inf, np.inf]))
         best = np.argmin(high - low)
         return float(low[best]), float(high[best])
 
@@ -128,19 +136,18 @@ class Mixture(Distribution):
         k, n = successes_and_trials(successes, trials)
         if not isinstance(k, float):
             return update_each(self, k, n)
-        prior, earlier_k, earlier_n = self._origin or (self, 0.0, 0.0)
-        k, n, betas = earlier_k + k, earlier_n + n, prior.betas
-        logs = log_normalised(prior.log_weights + betabinomial.log_mass(k, n, betas.alpha, betas.beta))
+        prior, k, n = history = (self._history or History(self)).after(k, n)
+        logs = prior._log_weights_after(k, n)
         parts = tuple(Beta(part.alpha + k, part.beta + (n - k)) for part in prior.components)
         posterior = object.__new__(type(self))
-        posterior._set(components=parts, weights=np.exp(logs), log_weights=logs, _origin=(prior, k, n))
+        posterior._set(components=parts, weights=np.exp(logs), log_weights=logs, _history=history)
         return posterior
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
         result = np.array(-np.inf)
         for a, b, log_weight in zip(*self._live, strict=True):
-            result = np.logaddexp(result, log_weight + betabinomial.log_mass(k, n, a, b))
+            result = np.logaddexp(result, log_weight + betabinomial_log_mass(k, n, a, b))
         return plain(result)
 
     def predict(self, trials: int) -> Discrete:
@@ -164,10 +171,10 @@ class Mixture(Distribution):
         return Beta([part.alpha for part in self.components], [part.beta for part in self.components])
 
     @cached_property
-    def _live(self) -> tuple[Floats, Floats, Floats]:
-        """Alpha, beta and log weight of the components that are possible."""
+    def _live(self) -> _Components:
+        """The components that are possible."""
         live = self.log_weights > -np.inf
-        return self.betas.alpha[live], self.betas.beta[live], self.log_weights[live]
+        return _Components(self.betas.alpha[live], self.betas.beta[live], self.log_weights[live])
 
     @cached_property
     def _lower(self) -> QuantileTable:
@@ -178,6 +185,21 @@ class Mixture(Distribution):
     def _upper(self) -> QuantileTable:
         a, b, log_weights = self._live
         return QuantileTable(b, a, np.exp(log_weights))
+
+    def _landmarks(self) -> Floats:
+        return self.betas._landmarks()
+
+    def _log_weights_after(self, k: ArrayLike, n: ArrayLike) -> Floats:
+        evidence = betabinomial_log_mass(k, n, self.betas.alpha, self.betas.beta)
+        return special.log_softmax(self.log_weights + evidence, axis=-1)
+
+    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+        def summary(k: Floats, n: Floats) -> list[Floats]:
+            a, b, weights = self.betas.alpha + k, self.betas.beta + (n - k), np.exp(self._log_weights_after(k, n))
+            low, high = (logit_quantile_of_each(*shapes, weights, (1 - mass) / 2) for shapes in [(a, b), (b, a)])
+            return [(weights * a / (a + b)).sum(axis=1), special.expit(low), special.expit(-high)]
+
+        return summarise_in_blocks(summary, successes, trials, width=len(self.components))
 
     def _logit_quantile(self, below: Floats, above: Floats) -> Floats:
         result, lower = np.empty_like(below), below <= above

@@ -1,4 +1,4 @@
-"""Quantiles of a mixture of Betas: bracketed by a table of its CDF, then polished by Halley's method."""
+"""Quantiles of mixtures of Betas: many of one mixture, or one each of many."""
 
 import numpy as np
 from scipy import special
@@ -7,13 +7,16 @@ from binomia.arrays import Floats
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import beta_log_density, beta_remainder
 from binomia.distributions.quantiles import WIDEST_LOGIT, expit, logit_density, logit_quantile
-from binomia.distributions.roots import Proposal, bisect, solve
-from binomia.distributions.tails import lower_tail
-from binomia.distributions.weights import log_of, log_sum, running_sum
+from binomia.distributions.roots import Proposal, normal_score_gap, solve, solve_by_secants
+from binomia.distributions.tails import logit_cdf, lower_tail
+from binomia.distributions.weights import log_of, running_sum
 
 
 class QuantileTable:
-    """The lower half of a mixture's quantile function. The upper half is that of the mirrored mixture."""
+    """The lower half of a mixture's quantile function. The upper half is that of the mirrored mixture.
+
+    Each quantile is bracketed by a table of the CDF, then polished by Halley's method.
+    """
 
     def __init__(self, a: Floats, b: Floats, weights: Floats) -> None:
         self._a, self._b, self._weights = a, b, weights
@@ -49,18 +52,18 @@ class QuantileTable:
         """
 
         def log_tail(a: Floats, b: Floats, weights: Floats, t: Floats) -> Floats:
-            return log_sum(log_of(weights) + elementwise(_log_lower_tail, a, b, t[..., None]))
+            return special.logsumexp(log_of(weights) + elementwise(_log_lower_tail, a, b, t[..., None]), axis=-1)
 
         def above(t: Floats) -> Floats:
             return log_tail(self._b[lower], self._a[lower], self._weights[lower], -t)
 
-        def excess(t: Floats) -> Floats:
+        def excess(t: Floats, _: object) -> Floats:
             return log_tail(self._a[upper], self._b[upper], self._weights[upper], t) - above(t)
 
         if above(np.array([near]))[0] > np.log(1e-6 * self._weights[lower].sum()):
             return near
         centres = np.log(self._a / self._b)
-        return float(bisect(excess, centres[lower[-1:]], centres[upper[:1]])[0])
+        return float(solve_by_secants(excess, centres[lower[-1:]], centres[upper[:1]])[0])
 
     def _step(self, t: Floats, q: Floats) -> Proposal:
         tail, density, slope, curvature = self._evaluate(t)
@@ -68,7 +71,7 @@ class QuantileTable:
         bend = d * slope / density
         reach = d * d * (1 + curvature / density)
         step = np.where(reach < 0.25, d / (1 + bend / 2), np.log(q / tail) * tail / density)
-        return tail - q, step, reach < 1e-8
+        return Proposal(tail - q, step, reach < 1e-8)
 
     def _evaluate(self, t: Floats) -> Floats:
         """The CDF of the logit, its density, the density's slope, and a bound on its second derivative."""
@@ -89,3 +92,22 @@ def _log_lower_tail(a: Floats, b: Floats, t: Floats) -> Floats:
     x, y = expit(t), expit(-t)
     tail = lower_tail(a, b, x, y)
     return np.where(tail > 1e-250, np.log(tail), beta_log_density(x, a, b) + np.log(x * y / (a * y - b * x)))
+
+
+def logit_quantile_of_each(
+    alpha: Floats, beta: Floats, weights: Floats, tail: float, *, tolerance: float = 1e-10
+) -> Floats:
+    """The logit of the `tail` quantile of each row's mixture, sought from the Beta with the same mean and variance."""
+    weights = np.broadcast_to(weights, alpha.shape)
+    means, rests = alpha / (alpha + beta), beta / (alpha + beta)
+    mean, rest = np.vecdot(means, weights), np.vecdot(rests, weights)
+    spread = np.where((mean < rest)[:, None], means - mean[:, None], rests - rest[:, None])
+    variance = np.vecdot(means * rests / (alpha + beta + 1) + spread**2, weights)
+    strength = np.maximum(mean * rest / variance - 1, 1e-3)
+    a, b = mean * strength, rest * strength
+
+    def gap(u: Floats, which: np.ndarray) -> Floats:
+        return normal_score_gap(np.vecdot(logit_cdf(alpha[which], beta[which], u[:, None]), weights[which]), tail)
+
+    start, scale = elementwise(logit_quantile, a, b, tail), np.sqrt(1 / a + 1 / b)
+    return solve_by_secants(gap, -WIDEST_LOGIT, WIDEST_LOGIT, start=start, scale=scale, tolerance=tolerance)

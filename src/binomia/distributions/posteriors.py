@@ -1,16 +1,46 @@
-"""Many posteriors from one Discrete or Mixture prior, which behave as a Beta of arrays does."""
+"""The posteriors of many groups under one prior: as an array of distributions, or as columns of summaries."""
 
 from collections.abc import Callable
 from typing import Any
 
+import lazy_loader
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binomia.arrays import Floats
 from binomia.checks import Seed
-from binomia.distributions.arrays import common_shape, floats
+from binomia.distributions.arrays import BLOCK, common_shape, floats, successes_and_trials, threads_for
 from binomia.distributions.base import Distribution, Size, generator, sample_shape
-from binomia.distributions.counts import successes_and_trials
-from binomia.errors import InputError
+from binomia.errors import InputError, quote
+from binomia.workers import in_pieces
+
+pd = lazy_loader.load("pandas")
+
+Prior = Distribution
+
+
+def check_prior(prior: object) -> None:
+    if not isinstance(prior, Distribution) or prior.shape:
+        raise InputError(f"prior must be a single Beta, a Mixture or a Discrete, not {quote(prior)}")
+    prior.update(0, 0)  # refuses values that aren't rates
+
+
+def summarise(prior: Prior, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
+    """The columns `mean low high`, and `alpha beta` under a Beta. Counts may be fractions, as faded evidence is."""
+    group, distinct = pd.factorize(successes + 1j * trials)  # groups with equal counts share the work
+    columns = prior._summarise_after(distinct.real.copy(), distinct.imag.copy(), mass)
+    return {name: values[group] for name, values in columns.items()}
+
+
+def summarise_in_blocks(summary: Callable[..., Any], k: Floats, n: Floats, width: int) -> dict[str, Floats]:
+    """The mean, low and high that `summary` gives for columns of counts, holding `width` numbers for each group."""
+    found, block = np.empty((3, k.size)), max(1, 4 * BLOCK // width)
+
+    def work(at: slice, _: object) -> None:
+        found[:, at] = summary(k[at, None], n[at, None])
+
+    in_pieces(work, k.size, block, threads_for(k.size, block))
+    return dict(zip(("mean", "low", "high"), found, strict=True))
 
 
 def update_each(priors: Any, successes: ArrayLike, trials: ArrayLike) -> "Posteriors":
@@ -34,7 +64,7 @@ def _each(method: str, *names: str) -> Callable[..., Any]:
 
 
 class Posteriors(Distribution):
-    """An array of distributions. Methods work element by element, and indexing gives one of them."""
+    """An array of Discretes or Mixtures. As for a Beta of arrays, methods work element by element."""
 
     _parts: NDArray[np.object_]
 

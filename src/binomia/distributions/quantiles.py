@@ -1,40 +1,26 @@
 """Quantiles and shortest intervals of Beta distributions.
 
-SciPy's own inverse is sometimes far out (at alpha = 1000 with a large beta, for one), so it serves only single
-quantiles, each of which is checked. The rest are solved for on the logit scale, where every Beta is log-concave.
+SciPy's own inverse is sometimes far out (at alpha = 1000 with a large beta, for one), so they are solved for on the
+logit scale, where every Beta is log-concave.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from binomia.arrays import Floats
-from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import beta_remainder, deviance
 from binomia.distributions.roots import Proposal, solve
 from binomia.distributions.tails import lower_tail
 
 WIDEST_LOGIT = 750.0  # beyond it, a rate rounds to 0 or 1
 
-_CHECKED_TO = 1e-11
-
 
 def logit_density(a: Floats, b: Floats, x: Floats, y: Floats, remainder: Floats) -> Floats:
     """x^a y^b / B(a, b), the density of logit X, given `remainder` = `beta_remainder(a, b)`."""
     excess = a * y - b * x
     return np.exp(-deviance(a, (a + b) * x, excess) - deviance(b, (a + b) * y, -excess) - remainder)
-
-
-def single_quantile(a: float, b: float, q: float, *, upper: bool) -> float:
-    """The x with probability q below it, or above it if `upper`."""
-    if q > 0.5:
-        q, upper = 1 - q, not upper
-    if a + b < 1e6 and q > 1e-100:  # where SciPy's tails, at least, can be trusted as they are
-        inverse, tail = (special.betainccinv, special.betaincc) if upper else (special.betaincinv, special.betainc)
-        x = float(inverse(a, b, q))
-        slack = _CHECKED_TO * (-x if upper else x)
-        if tail(a, b, x - slack) < q < tail(a, b, x + slack):
-            return x
-    return float(elementwise(upper_quantile if upper else lower_quantile, a, b, q))
 
 
 def lower_quantile(a: Floats, b: Floats, q: Floats) -> Floats:
@@ -94,7 +80,7 @@ def _quantile_step(t: Floats, a: Floats, b: Floats, q: Floats, remainder: Floats
     series += (square * (24 * square - 46 * c2) + 7 * c2 * c2 + 11 * c1 * c3 - c4) / 120
     reach = square - c2 + d * d
     step = np.where(reach < 0.25, d * series, np.log(q / tail) * tail / density)
-    return tail - q, step, reach < 1e-4
+    return Proposal(tail - q, step, reach < 1e-4)
 
 
 def shortest_interval(a: Floats, b: Floats, mass: Floats) -> tuple[Floats, Floats]:
@@ -124,8 +110,17 @@ def _around_peak(a: Floats, b: Floats, outside: Floats) -> tuple[Floats, Floats]
     return np.where(mirrored, above_high, low), np.where(mirrored, above_low, high)
 
 
-def _level_ends(width: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """(low, 1 - low, high, 1 - high) for the two points of equal density that are `width` apart in logit.
+class _Ends(NamedTuple):
+    """An interval's ends, each with its distance from 1, which keeps the digits that it loses there."""
+
+    low: Floats
+    above_low: Floats
+    high: Floats
+    above_high: Floats
+
+
+def _level_ends(width: Floats, a: Floats, b: Floats) -> _Ends:
+    """The two points of equal density that are `width` apart in logit.
 
     Equal density means (a - 1) log(high / low) = (b - 1) log((1 - low) / (1 - high)), and those logs add to `width`.
     """
@@ -133,7 +128,7 @@ def _level_ends(width: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats, Fl
     share = width / ((a - 1) + (b - 1))
     left, right, whole = (1 - a) * share, (1 - b) * share, np.expm1(-width)
     high, above_low = np.expm1(left) / whole, np.expm1(right) / whole
-    return high * np.exp(right), above_low, high, above_low * np.exp(left)
+    return _Ends(high * np.exp(right), above_low, high, above_low * np.exp(left))
 
 
 def _width_step(width: Floats, a: Floats, b: Floats, outside: Floats, remainder: Floats) -> Proposal:
@@ -151,4 +146,4 @@ def _width_step(width: Floats, a: Floats, b: Floats, outside: Floats, remainder:
     curve = (bend / growth - growth - powers * before * after) / gap + hazard
     step = np.log(tails / outside) / hazard
     step /= np.maximum(1 + step * curve / 2, 0.5)
-    return outside - tails, step, np.abs(step) < 1e-4 * width
+    return Proposal(outside - tails, step, np.abs(step) < 1e-4 * width)

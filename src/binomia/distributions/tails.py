@@ -5,10 +5,13 @@ of our own takes their place.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from binomia.arrays import Floats
 from binomia.distributions.logmass import excess_successes
+
+UNDERFLOW = 700.0  # past this logit a double can't hold the rate, and a tail is the first term of its series
 
 _EXPANSION_FROM = 1e5  # from here it is within 1e-12, while SciPy 1.16 is out by 2e-16 times the smaller shape
 _WIDEST = 45.0  # standard deviations, past which the tail of such shapes underflows
@@ -81,3 +84,17 @@ def cdf(a: Floats, b: Floats, x: Floats) -> Floats:
 def sf(a: Floats, b: Floats, x: Floats) -> Floats:
     """P(X > x), for x from 0 to 1."""
     return lower_tail(b, a, 1 - x, x)
+
+
+def logit_cdf(alpha: ArrayLike, beta: ArrayLike, u: ArrayLike) -> Floats:
+    """P(logit X <= u) for X ~ Beta(alpha, beta). The upper tail is `logit_cdf(beta, alpha, -u)`."""
+    arrays = np.broadcast_arrays(alpha, beta, u)
+    a, b, t = (array.ravel() for array in arrays)
+    with np.errstate(all="ignore"):
+        result = lower_tail(a, b, special.expit(t), special.expit(-t))
+    if (far := np.flatnonzero(np.abs(t) > UNDERFLOW)).size:
+        a, b, t = a[far], b[far], t[far]
+        shape = np.where(t < 0, a, b)
+        log_tail = np.minimum(-shape * np.abs(t) - np.log(shape) - special.betaln(a, b), 0)
+        result[far] = np.where(t < 0, np.exp(log_tail), -np.expm1(log_tail))
+    return result.reshape(arrays[0].shape)

@@ -1,6 +1,7 @@
 """Checking and normalising the weights of a table or a mixture."""
 
 import numpy as np
+from scipy import special
 
 from binomia.arrays import Floats
 from binomia.distributions.arrays import floats, require
@@ -10,10 +11,8 @@ from binomia.errors import InputError
 def checked_weights(weights: object, count: int, *, of: str) -> Floats:
     """`weights` as floats, one for each of `count` things, none negative and not all zero."""
     array = _one_each("weights", weights, count, of)
-    largest = array.max()
-    if not (array.min() >= 0 and largest < np.inf):
-        require("weights", array, (array >= 0) & (array < np.inf), "a finite number of 0 or more")
-    if largest == 0:
+    require("weights", array, (array >= 0) & (array < np.inf), "a finite number of 0 or more")
+    if not array.any():
         raise InputError("weights must not all be 0")
     return array
 
@@ -45,7 +44,7 @@ def normalised(weights: Floats) -> Floats:
 def log_shares(weights: Floats) -> Floats:
     """The logs of the normalised weights, finite even where a share underflows."""
     shares = normalised(weights)
-    return np.where(shares > 1e-300, log_of(shares), log_normalised(log_of(weights)))
+    return np.where(shares > 1e-300, log_of(shares), special.log_softmax(log_of(weights)))
 
 
 def running_sum(terms: Floats) -> Floats:
@@ -60,17 +59,3 @@ def log_of(weights: Floats) -> Floats:
     """The log, which is -inf at zero."""
     with np.errstate(divide="ignore"):
         return np.log(weights)
-
-
-def log_sum(logs: Floats) -> Floats:
-    """log(sum(exp(logs))) along the last axis. SciPy's version costs ten times as much on small arrays."""
-    top = logs.max(axis=-1)
-    shift = np.where(np.isfinite(top), top, 0)
-    with np.errstate(over="ignore"):
-        return log_of(np.exp(logs - shift[..., None]).sum(axis=-1)) + shift
-
-
-def log_normalised(logs: Floats) -> Floats:
-    """Log weights shifted so that the weights add up to 1."""
-    shifted = logs - logs.max()
-    return shifted - log_sum(shifted)

@@ -1,4 +1,8 @@
-"""An arm of a comparison, in the form that quadrature needs: a weighted sum of Betas, or a table of points."""
+"""An arm of a comparison, in the form that quadrature needs: a weighted sum of Betas, or a table of points.
+
+Betas are taken on the logit scale, u = log(x / (1 - x)). There each has a smooth, log-concave density, whatever its
+shapes, and rates near 0 and near 1 keep their digits.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,16 +17,17 @@ from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.logmass import beta_remainder
 from binomia.distributions.mixture import Mixture
+from binomia.distributions.tails import UNDERFLOW, logit_cdf
 from binomia.errors import InputError, quote, unknown_name
-from binomia.rate_analysis.logit import beta_cdf, landmarks, log_density_drop
 
 Posterior = Beta | Mixture | Discrete
 
-DEEPEST = 750.0  # a density that has fallen by this many powers of e is 0 in double precision
+DOUBLINGS = np.concatenate([-(2.0 ** np.arange(48, 0, -1)), [0.0], 2.0 ** np.arange(1, 49)])
+_DEEPEST = 750.0  # a density that has fallen by this many powers of e is 0 in double precision
 
 
 @dataclass(frozen=True)
-class Smooth:
+class BetaSum:
     """A weighted sum of Betas. Its functions take logits, and its density is that of the logit."""
 
     alpha: Floats
@@ -35,34 +40,41 @@ class Smooth:
         return cls(alpha, beta, weights, weights * np.exp(-elementwise(beta_remainder, alpha, beta)))
 
     def density(self, u: Floats) -> Floats:
-        return self.peaks @ np.exp(log_density_drop(self.alpha[:, None], self.beta[:, None], u))
+        return self.peaks @ np.exp(self._log_drops(u))
 
     def cdf(self, u: Floats) -> Floats:
-        return self.weights @ beta_cdf(self.alpha[:, None], self.beta[:, None], u)
+        return self.weights @ logit_cdf(self.alpha[:, None], self.beta[:, None], u)
 
     def sf(self, u: Floats) -> Floats:
-        return self.weights @ beta_cdf(self.beta[:, None], self.alpha[:, None], -u)
+        return self.weights @ logit_cdf(self.beta[:, None], self.alpha[:, None], -u)
 
-    def mirrored(self) -> "Smooth":
+    def mirrored(self) -> "BetaSum":
         """The law of 1 - X."""
-        return Smooth(self.beta, self.alpha, self.weights, self.peaks)
+        return BetaSum(self.beta, self.alpha, self.weights, self.peaks)
 
     @cached_property
     def meshes(self) -> Floats:
-        return landmarks(self.alpha, self.beta)
-
-    def extent(self, depth: float = DEEPEST) -> tuple[float, float]:
-        """Logits beyond which the density of every component has fallen by a factor of exp(depth)."""
-        inside = self._drops > -depth
-        return self.meshes[:, :-1][inside[:, 1:]].min(), self.meshes[:, 1:][inside[:, :-1]].max()
+        """For each Beta, a row of logits at doubling distances on both sides of its mode, which resolve it."""
+        a, b = self.alpha[:, None], self.beta[:, None]
+        return np.log(a / b) + np.minimum(np.sqrt(1 / a + 1 / b), 1.0) * DOUBLINGS
 
     @cached_property
-    def _drops(self) -> Floats:
-        return log_density_drop(self.alpha[:, None], self.beta[:, None], self.meshes)
+    def extent(self) -> tuple[float, float]:
+        """Logits beyond which the density of every component underflows."""
+        inside = self._log_drops(self.meshes) > -_DEEPEST
+        return self.meshes[:, :-1][inside[:, 1:]].min(), self.meshes[:, 1:][inside[:, :-1]].max()
+
+    def _log_drops(self, u: Floats) -> Floats:
+        """Each Beta's log density, less that at its mode, without the cancellation of two huge logarithms."""
+        a, b = self.alpha[:, None], self.beta[:, None]
+        small, total = np.minimum(a, b), a + b
+        shift = (u - np.log(a / b)) * np.where(a <= b, 1.0, -1.0)
+        held = np.minimum(shift, UNDERFLOW)  # by then the logarithm below grows as the shift does
+        return small * shift - total * (np.log1p(small / total * np.expm1(held)) + (shift - held))
 
 
 @dataclass(frozen=True)
-class Points:
+class PointMasses:
     """Increasing values and their probabilities."""
 
     values: Floats
@@ -79,7 +91,7 @@ class Points:
         return np.concatenate([np.cumsum(self.probabilities[::-1])[::-1], [0.0]])
 
 
-Arm = Smooth | Points
+Arm = BetaSum | PointMasses
 
 
 def as_arm(name: str, posterior: object) -> Arm:
@@ -88,15 +100,15 @@ def as_arm(name: str, posterior: object) -> Arm:
         if not posterior.is_numeric:
             raise InputError(f"{name} must be a distribution of numbers, not of labels")
         possible = posterior.probabilities > 0
-        return Points(posterior.values[possible].astype(float), posterior.probabilities[possible])
+        return PointMasses(posterior.values[possible].astype(float), posterior.probabilities[possible])
     if isinstance(posterior, Mixture):
         live = posterior.weights > 0
-        return Smooth.of(posterior.betas.alpha[live], posterior.betas.beta[live], posterior.weights[live])
+        return BetaSum.of(posterior.betas.alpha[live], posterior.betas.beta[live], posterior.weights[live])
     if not isinstance(posterior, Beta):
         raise InputError(f"{name} must be a Beta, a Mixture or a Discrete, not {quote(posterior)}")
     if posterior.shape:
         raise InputError(f"{name} must be a single Beta, not an array of them")
-    return Smooth.of(np.array([posterior.alpha], dtype=float), np.array([posterior.beta], dtype=float), np.ones(1))
+    return BetaSum.of(np.array([posterior.alpha], dtype=float), np.array([posterior.beta], dtype=float), np.ones(1))
 
 
 def prefers_higher(better: str) -> bool:

@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
 from numpy.polynomial import legendre
 
 from binomia.arrays import Floats
 from binomia.distributions.beta import Beta
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.arms import Arm, Points, Posterior, Smooth, as_arm, logit_of, prefers_higher
+from binomia.rate_analysis.arms import Arm, BetaSum, PointMasses, Posterior, as_arm, logit_of, prefers_higher
 from binomia.rate_analysis.quadrature import integrate, shared_edges
 
 if TYPE_CHECKING:
     import pandas as pd
+else:
+    pd = lazy_loader.load("pandas")
 
 MOST_ARMS = 10_000
 
@@ -27,14 +30,12 @@ def prob_best(
     tie for first place share it evenly, so the answers add up to 1.
     """
     if isinstance(posteriors, Mapping):
-        import pandas as pd
-
         return pd.Series(prob_best(posteriors.values(), better=better), index=list(posteriors), name="prob_best")
     sign = 1.0 if prefers_higher(better) else -1.0
     arms = _as_arms(posteriors)
-    smooth = [arm if sign > 0 else arm.mirrored() for arm in arms if isinstance(arm, Smooth)]
-    tables = [arm for arm in arms if isinstance(arm, Points)]
-    is_table = np.array([isinstance(arm, Points) for arm in arms])
+    smooth = [arm if sign > 0 else arm.mirrored() for arm in arms if isinstance(arm, BetaSum)]
+    tables = [arm for arm in arms if isinstance(arm, PointMasses)]
+    is_table = np.array([isinstance(arm, PointMasses) for arm in arms])
 
     # Every value that any table can take, from worst to best, and each table's probability of it.
     values = np.unique(np.concatenate([[], *(table.values for table in tables)]))
@@ -56,8 +57,8 @@ def _as_arms(posteriors: object) -> list[Arm]:
     if isinstance(posteriors, Beta):
         alpha, beta = np.ravel(posteriors.alpha), np.ravel(posteriors.beta)
         _check_count(len(alpha))
-        every = Smooth.of(alpha, beta, np.ones(len(alpha)))
-        return [Smooth(*row) for row in np.array([alpha, beta, every.weights, every.peaks]).T[..., None]]
+        every = BetaSum.of(alpha, beta, np.ones(len(alpha)))
+        return [BetaSum(*row) for row in np.array([alpha, beta, every.weights, every.peaks]).T[..., None]]
     if not isinstance(posteriors, Iterable):
         raise InputError(f"posteriors must be a list or a dict of distributions, not {quote(posteriors)}")
     listed = list(posteriors)
@@ -70,9 +71,9 @@ def _check_count(count: int) -> None:
         raise InputError(f"posteriors must hold from 1 to {MOST_ARMS:,} arms, not {count:,}")
 
 
-def _smooth_wins(arms: list[Smooth], steps: Floats, tables_below: Floats) -> Floats:
+def _smooth_wins(arms: list[BetaSum], steps: Floats, tables_below: Floats) -> Floats:
     """Integrate each density times the chance that all the others lie below. The tables' CDFs rise at `steps`."""
-    lows, highs = np.array([arm.extent() for arm in arms]).T
+    lows, highs = np.array([arm.extent for arm in arms]).T
     low, high = lows.max(), highs.max()
     contenders = np.flatnonzero(highs > low)
     arms = [arms[index] for index in contenders]

@@ -11,9 +11,9 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.checks import number
 from binomia.distributions.arrays import interval_mass
-from binomia.rate_analysis.arms import Arm, Points, Posterior, as_arm, prefers_higher
+from binomia.distributions.roots import Indices, normal_score_gap, solve_by_secants
+from binomia.rate_analysis.arms import Arm, PointMasses, Posterior, as_arm, prefers_higher
 from binomia.rate_analysis.pairs import expected_excess, prob_above
-from binomia.rate_analysis.quadrature import find_quantiles
 
 _WIDEST_LOG_RATIO = 600.0  # a ratio past exp(600), or its inverse, is given as infinity or 0
 
@@ -70,16 +70,19 @@ class Comparison:
         """Treatment minus control."""
         centre = self.treatment.mean() - self.control.mean()
         spread = math.hypot(self.control.std(), self.treatment.std())
-        found = self._estimate(lambda a, b, shift: prob_above(a, b, shift=shift), float(centre), spread, limit=1e300)
+        limit = sum(np.abs(arm.values).max() if isinstance(arm, PointMasses) else 1.0 for arm in self._arms)
+        found = self._estimate(lambda a, b, shift: prob_above(a, b, shift=shift), float(centre), spread, limit=limit)
         return self._tidied(found, np.add, np.subtract)
 
     @cached_property
     def ratio(self) -> Estimate:
         """Treatment over control. NaN if an arm can be negative; 0 / 0 counts as 1, for the arms are then equal."""
         x, y = self._arms
-        if any(isinstance(arm, Points) and arm.values[0] < 0 for arm in self._arms):
+        if any(isinstance(arm, PointMasses) and arm.values[0] < 0 for arm in self._arms):
             return Estimate(math.nan, math.nan, math.nan)
-        both_zero = math.prod(a.probabilities[0] if isinstance(a, Points) and not a.values[0] else 0 for a in (x, y))
+        both_zero = math.prod(
+            a.probabilities[0] if isinstance(a, PointMasses) and not a.values[0] else 0 for a in (x, y)
+        )
         means = [max(float(arm.mean()), 1e-100) for arm in (self.control, self.treatment)]
         spread = math.hypot(self.control.std() / means[0], self.treatment.std() / means[1])
         logs = self._estimate(
@@ -94,7 +97,7 @@ class Comparison:
     def _tidied(self, found: list[float], apply: np.ufunc, contrast: np.ufunc) -> Estimate:
         """Between two tables, move each quantile from within rounding of a possible contrast onto it."""
         x, y = self._arms
-        if isinstance(x, Points) and isinstance(y, Points):
+        if isinstance(x, PointMasses) and isinstance(y, PointMasses):
             with np.errstate(all="ignore"):
                 for index, value in enumerate(found):
                     partners = ((y.values[1:] + y.values[:-1]) / 2).searchsorted(apply(x.values, value))
@@ -110,19 +113,19 @@ class Comparison:
         x, y = self._arms
         tail = (1 - self.mass) / 2
         # The high end is found as the low end of the swapped contrast, so that each search is on a small tail.
-        searches = [(y, x), (y, x), (x, y)]
+        first, second = [y, y, x], [x, x, y]
         levels, sign = np.array([0.5, tail, tail]), np.array([1.0, 1.0, -1.0])
-        stepped = isinstance(x, Points) and isinstance(y, Points)
+        stepped = isinstance(x, PointMasses) and isinstance(y, PointMasses)
 
-        def cdf(points: Floats, which: np.ndarray) -> Floats:
-            chances = np.array(
-                [above(searches[i][0], searches[i][1], -point) for i, point in zip(which, points, strict=True)]
-            )
-            # Two tables give steps. The quantile is the first value whose CDF reaches the level, within rounding.
-            return (chances >= levels[which] * (1 - 1e-12 * sign[which])).astype(float) if stepped else chances
+        def gap(points: Floats, which: Indices) -> Floats:
+            cdf = np.array([above(first[i], second[i], -at) for i, at in zip(which, points, strict=True)])
+            if stepped:  # the quantile is the first value whose CDF reaches the level, within rounding
+                return np.where(cdf >= levels[which] * (1 - 1e-12 * sign[which]), 1.0, -1.0)
+            return normal_score_gap(cdf, levels[which])
 
         start = sign * centre + spread * special.ndtri(levels)
-        median, low, high = (sign * find_quantiles(cdf, levels, start, spread or 1.0, limit=limit) + 0.0).tolist()
+        found = solve_by_secants(gap, -limit, limit, start=start, scale=spread or 1.0)
+        median, low, high = (sign * found + 0.0).tolist()
         return [median, min(low, median), max(high, median)]  # they can cross by a rounding error
 
     def difference_cdf(self, value: float) -> float:

@@ -4,11 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-
-Indices = NDArray[np.intp]
+from binomia.distributions.roots import Indices
 
 _DEGREES = (4, 6, 8, 10)
 _FEWEST_POINTS = 100  # a patch of fewer is cheaper to evaluate outright

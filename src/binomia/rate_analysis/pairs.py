@@ -11,70 +11,62 @@ import numpy as np
 from scipy import special
 
 from binomia.arrays import Floats
-from binomia.rate_analysis.arms import DEEPEST, Arm, Points, Smooth, logit_of
-from binomia.rate_analysis.logit import DOUBLINGS
+from binomia.rate_analysis.arms import DOUBLINGS, Arm, BetaSum, PointMasses, logit_of
 from binomia.rate_analysis.quadrature import integrate, shared_edges
 
 # Values that differ only by rounding are tied: on a grid, 0.8 doesn't beat 0.7 by more than 0.1.
 _TIE = 4 * np.finfo(float).eps
-# Most answers need the tails only this deep, which is enough for any probability above _SURE.
-_SHALLOW, _SURE = 45.0, 1e-8
+_DECAYED = 45.0  # the distance over which exp(-t) falls below rounding
 _OUTWARD = DOUBLINGS[DOUBLINGS > 0][:10]
 
 
 def prob_above(x: Arm, y: Arm, *, factor: float = 1.0, shift: float = 0.0) -> float:
     """P(Y > factor X + shift), for a positive factor."""
     chance: Any
-    if isinstance(x, Points):
+    if isinstance(x, PointMasses):
         line = factor * x.values + shift
-        if isinstance(y, Smooth):
+        if isinstance(y, BetaSum):
             chance = x.probabilities @ y.sf(logit_of(line))
         else:
             line += _TIE * (np.abs(line) + abs(shift))
             chance = x.probabilities @ y.above[y.values.searchsorted(line, side="right")]
-    elif isinstance(y, Points):
+    elif isinstance(y, PointMasses):
         chance = y.probabilities @ x.cdf(logit_of((y.values - shift) / factor))
     elif shift >= 1 or factor + shift <= 0:
         chance = shift < 1
     else:
-        chance = _smooth_prob_above(x, y, factor, shift, _SHALLOW)
-        if chance < _SURE:
-            chance = _smooth_prob_above(x, y, factor, shift, DEEPEST)
+        chance = _smooth_prob_above(x, y, factor, shift)
     return min(float(chance), 1.0)
 
 
 def expected_excess(x: Arm, y: Arm) -> float:
     """E max(Y - X, 0), which is the integral of P(X <= t) P(Y > t) over t."""
-    if isinstance(x, Smooth) and isinstance(y, Smooth):
-        edges = shared_edges([*x.meshes, *y.meshes, DOUBLINGS], x.extent()[0], y.extent()[1])
+    if isinstance(x, BetaSum) and isinstance(y, BetaSum):
+        edges = shared_edges([*x.meshes, *y.meshes, DOUBLINGS], x.extent[0], y.extent[1])
         return float(integrate(lambda u: x.cdf(u) * y.sf(u) * special.expit(u) * special.expit(-u), edges)[0])
-    if isinstance(x, Points) and isinstance(y, Points):
+    if isinstance(x, PointMasses) and isinstance(y, PointMasses):
         steps = np.union1d(x.values, y.values)
         passed_x, passed_y = (arm.values.searchsorted(steps[:-1], side="right") for arm in (x, y))
         return float(np.diff(steps) @ (x.below[passed_x] * y.above[passed_y]))
-    if isinstance(x, Points) and isinstance(y, Smooth):
+    if isinstance(x, PointMasses) and isinstance(y, BetaSum):
         return float(x.probabilities @ _excess_over(y, x.values, logit_of(x.values)))
-    assert isinstance(x, Smooth)
-    assert isinstance(y, Points)
+    assert isinstance(x, BetaSum)
+    assert isinstance(y, PointMasses)
     return float(y.probabilities @ _excess_over(x.mirrored(), 1 - y.values, -logit_of(y.values)))
 
 
-def _excess_over(arm: Smooth, levels: Floats, logits: Floats) -> Floats:
+def _excess_over(arm: BetaSum, levels: Floats, logits: Floats) -> Floats:
     """E max(X - level, 0). For one Beta, that is (mean - level) sf + density / (alpha + beta)."""
     total = arm.alpha + arm.beta
-    by_mean = Smooth(arm.alpha, arm.beta, arm.weights * arm.alpha / total, arm.peaks / total)
+    by_mean = BetaSum(arm.alpha, arm.beta, arm.weights * arm.alpha / total, arm.peaks / total)
     return np.maximum(by_mean.sf(logits) - levels * arm.sf(logits) + by_mean.density(logits), 0)
 
 
-def _smooth_prob_above(x: Smooth, y: Smooth, factor: float, shift: float, depth: float) -> float:
+def _smooth_prob_above(x: BetaSum, y: BetaSum, factor: float, shift: float) -> float:
     """Integrate X's density times Y's upper tail along the part of the line that crosses the unit square.
 
     The variable, t, is the logit of the way along that segment, which smooths the singularities at both of its ends.
     """
-    if factor == 1 and shift == 0:
-        edges = shared_edges([*x.meshes, *y.meshes], *x.extent(depth))
-        return integrate(lambda u: x.density(u) * y.sf(u), edges)[0]
-
     overshoot = math.fsum([factor, shift, -1])
     rise = math.fsum([factor if overshoot < 0 else 1, shift if overshoot < 0 else 0, -max(shift, 0)])
     on_x = _Span(_log(-shift / factor), math.log(rise / factor), _log(overshoot / factor, rest=(1 - shift) / factor))
@@ -87,17 +79,17 @@ def _smooth_prob_above(x: Smooth, y: Smooth, factor: float, shift: float, depth:
         return x.density(log_x - log_rest) * slope * y.sf(log_y - log_rest_y)
 
     x_meshes = on_x.meshes_for(x)
-    low, high = on_x.positions_of(np.array(x.extent(depth)))
+    low, high = on_x.positions_of(np.array(x.extent))
     if low == -np.inf:  # X has mass before the span, so the integrand falls only past the knee, as exp(t)
-        low = min(0.0, *on_x.knees, *(mesh[len(_OUTWARD)] for mesh in x_meshes)) - _SHALLOW
+        low = min(0.0, *on_x.knees, *(mesh[len(_OUTWARD)] for mesh in x_meshes)) - _DECAYED
     if high == np.inf:
-        high = max(0.0, *on_x.knees, *(mesh[-1 - len(_OUTWARD)] for mesh in x_meshes)) + _SHALLOW
+        high = max(0.0, *on_x.knees, *(mesh[-1 - len(_OUTWARD)] for mesh in x_meshes)) + _DECAYED
     certain = x.cdf(np.array([special.logit(-shift / factor)]))[0] if shift < 0 else 0.0
     if not low < high:
         return certain
     bends = (DOUBLINGS + knee for knee in (0.0, *on_x.knees, *on_y.knees))
     edges = shared_edges([*x_meshes, *on_y.meshes_for(y), *bends], low, high)
-    return certain + integrate(integrand, edges, floor=max(certain, math.exp(-depth), 1e-300))[0]
+    return certain + integrate(integrand, edges, floor=max(certain, 1e-300))[0]
 
 
 @dataclass(frozen=True)
@@ -126,7 +118,7 @@ class _Span:
             special.log_expit(-u), self.log_after
         )
 
-    def meshes_for(self, arm: Smooth) -> list[Floats]:
+    def meshes_for(self, arm: BetaSum) -> list[Floats]:
         """The arm's meshes in terms of t, carried on outward where the span cuts them short."""
         inside = (t[np.isfinite(t)] if np.isfinite(t).any() else np.zeros(1) for t in self.positions_of(arm.meshes))
         return [np.concatenate([t[0] - _OUTWARD[::-1], t, t[-1] + _OUTWARD]) for t in inside]

@@ -6,24 +6,33 @@ Integrating over alpha and beta makes each group's posterior a mixture of Betas,
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from binomia.arrays import Floats
-from binomia.distributions.evidence import GroupLikelihood
-from binomia.distributions.hyperposterior import Nodes, hyperposterior
+from binomia.distributions.hierarchy import GroupLikelihood, Nodes, hyperposterior
+from binomia.distributions.mixture_quantiles import logit_quantile_of_each
+from binomia.distributions.roots import Indices
 from binomia.errors import InputError
-from binomia.rate_analysis.interpolation import Indices, evaluate_smooth
-from binomia.rate_analysis.logit import lower_logits
+from binomia.rate_analysis.interpolation import evaluate_smooth
 
 _TOLERANCE = 1e-6  # of an interval's ends, in posterior standard deviations
 _VALUES_AT_ONCE = 2**19
 
 
-def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> tuple[Floats, Floats, Floats]:
-    """Each group's posterior mean, and the low and high ends of its equal-tailed interval, from checked counts."""
+class PooledRates(NamedTuple):
+    """Each group's posterior mean, and the ends of its equal-tailed interval."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> PooledRates:
+    """The groups' posteriors, from checked counts."""
     hits = np.asarray(successes, dtype=float)
     misses = np.asarray(trials, dtype=float) - hits
     if not np.any((hits > 0) & (misses > 0)):
@@ -33,42 +42,42 @@ def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95)
         )
     tail = (1 - mass) / 2
     if tail == 0:
-        return pooled_rates(successes, trials)[0], np.zeros(len(hits)), np.ones(len(hits))
-    distinct, group, repeats = np.unique(hits + 1j * misses, return_inverse=True, return_counts=True)
-    likelihood = GroupLikelihood(distinct.real, distinct.imag, repeats.astype(float))
-    nodes = hyperposterior(likelihood, hits.sum(), hits.sum() + misses.sum(), depth=14 - math.log(tail))
+        return PooledRates(pooled_rates(successes, trials).mean, np.zeros(len(hits)), np.ones(len(hits)))
+    nodes = hyperposterior(GroupLikelihood(hits, misses), depth=14 - math.log(tail))
+    distinct, group = np.unique(hits + 1j * misses, return_inverse=True)
     low, high = _intervals(nodes, distinct.real, distinct.imag, tail)
-    return _means(nodes, distinct.real, distinct.imag)[group], low[group], high[group]
+    return PooledRates(_means(nodes, distinct.real, distinct.imag)[group], low[group], high[group])
 
 
 def _means(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:
     """A mean is linear in alpha, so each slice of nodes with one alpha + beta needs only one term."""
-    size = nodes.alpha + nodes.beta
-    starts = np.flatnonzero(np.diff(np.log(size), prepend=-np.inf) > 1e-12)
+    strength = nodes.alpha + nodes.beta
+    starts = np.flatnonzero(np.diff(np.log(strength), prepend=-np.inf) > 1e-12)
     weights, alphas = (np.add.reduceat(part, starts) for part in (nodes.weights, nodes.weights * nodes.alpha))
     trials, means = hits + misses, np.zeros(len(hits))
-    for weight, alpha, slice_size in zip(weights, alphas, size[starts], strict=True):
-        means += (alpha + weight * hits) / (slice_size + trials)
+    for weight, alpha, slice_strength in zip(weights, alphas, strength[starts], strict=True):
+        means += (alpha + weight * hits) / (slice_strength + trials)
     return means
 
 
 def _intervals(nodes: Nodes, hits: Floats, misses: Floats, tail: float) -> Floats:
     """The ends of every interval. They vary smoothly with the counts, so among many groups few need a search."""
     # Measure against the posterior under one weak but plausible prior, which takes out most of the variation.
-    size = nodes.alpha + nodes.beta
-    weak, mean = size[nodes.weights.cumsum().searchsorted(0.05)], nodes.weights @ (nodes.alpha / size)
-    alpha, beta = weak * mean + hits, weak * (nodes.weights @ (nodes.beta / size)) + misses
+    strength = nodes.alpha + nodes.beta
+    weak, mean = strength[nodes.weights.cumsum().searchsorted(0.05)], nodes.weights @ (nodes.alpha / strength)
+    alpha, beta = weak * mean + hits, weak * (nodes.weights @ (nodes.beta / strength)) + misses
     centre, scale = np.log(alpha / beta), np.sqrt(1 / alpha + 1 / beta)
 
     def ends(groups: Indices) -> Floats:
         a, b = nodes.alpha + hits[groups, None], nodes.beta + misses[groups, None]
         low, high = (
-            lower_logits(*shapes, nodes.weights, tail, tolerance=_TOLERANCE / 10) for shapes in [(a, b), (b, a)]
+            logit_quantile_of_each(*shapes, nodes.weights, tail, tolerance=_TOLERANCE / 10)
+            for shapes in [(a, b), (b, a)]
         )
         return np.array([low, -high])
 
     def scores(groups: Indices) -> Floats:
-        batches = np.array_split(groups, math.ceil(len(groups) * len(size) / _VALUES_AT_ONCE))
+        batches = np.array_split(groups, math.ceil(len(groups) * len(strength) / _VALUES_AT_ONCE))
         return ((np.hstack(list(map(ends, batches))) - centre[groups]) / scale[groups]).T
 
     found = evaluate_smooth(scores, np.array([centre, np.log(alpha + beta)]), tolerance=_TOLERANCE)
