@@ -5,9 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from binomia.arrays import Floats
-from binomia.distributions.adaptive import AdaptiveGrid
 from binomia.distributions.beta import Beta
-from binomia.distributions.discrete import Discrete
+from binomia.distributions.discrete import AdaptiveGrid, Discrete
 from binomia.distributions.meshes import LogDensity
 from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote, unknown_name

@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from binomia.distributions.adaptive import AdaptiveGrid
 from binomia.distributions.beta import Beta
-from binomia.distributions.discrete import Discrete
+from binomia.distributions.discrete import AdaptiveGrid, Discrete
 from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote
 from binomia.plot.style import short, styled

@@ -10,10 +10,10 @@ import pandas as pd
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.distributions.beta import Beta
+from binomia.distributions.posteriors import Prior, summarise
 from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis import previous as earlier
-from binomia.rate_analysis.posteriors import Prior, summarise
 from binomia.rate_analysis.running import Evidence, accumulate, add_up
 from binomia.tables.groups import number_groups
 from binomia.tables.periods import Period, Times, for_result, spell

@@ -16,7 +16,7 @@ from binomia.tables.sources import Source
 if TYPE_CHECKING:
     import pandas as pd
 
-    from binomia.rate_analysis.posteriors import Prior
+    from binomia.distributions.posteriors import Prior
     from binomia.tables.reading import Data
 
 RESULT_COLUMNS = ("successes", "trials", "mean", "low", "high", "alpha", "beta")
@@ -97,9 +97,9 @@ def rates(
     reading = None if pool and not by else begin_reading(data, wanted)
 
     # A large file is being added up in another thread, and these take about as long to import.
+    from binomia.distributions.posteriors import check_prior
     from binomia.rate_analysis import batches, settings
     from binomia.rate_analysis.grouped import Plan, table_of_rates
-    from binomia.rate_analysis.posteriors import check_prior
     from binomia.tables.reading import open_table
     from binomia.tables.tallies import tally
 
