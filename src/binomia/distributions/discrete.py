@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import lazy_loader
+import lazy_loader  # type: ignore[import-untyped, unused-ignore]
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
@@ -13,7 +13,6 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.checks import Seed, whole_number
 from binomia.distributions import grids, lookup, support
-from binomia.distributions.adaptive import Density
 from binomia.distributions.arrays import (
     elementwise,
     future_counts,
@@ -27,7 +26,7 @@ from binomia.distributions.arrays import (
 from binomia.distributions.base import Continuous, Distribution, History, Size, generator, sample_shape
 from binomia.distributions.goodness import Check, check_counts
 from binomia.distributions.logmass import binomial_log_likelihood, choose_remainder
-from binomia.distributions.meshes import HIGHEST, LOWEST, LogDensity, Mesh, trace
+from binomia.distributions.meshes import HIGHEST, LOWEST, Density, LogDensity, Mesh, trace
 from binomia.distributions.posteriors import summarise_in_blocks, update_each
 from binomia.distributions.weights import (
     checked_log_weights,

@@ -7,13 +7,17 @@ A user's function is traced once and for all, so that a grid neither holds it no
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from binomia.arrays import Floats
+from binomia.checks import MAX_COUNT
 from binomia.distributions import grids
+from binomia.distributions.base import Continuous
+from binomia.distributions.logmass import binomial_log_likelihood
 from binomia.distributions.weights import log_of
 from binomia.errors import InputError
 
@@ -32,8 +36,10 @@ _STEEPEST, _STEEPEST_IN_SEARCH = 0.002, 0.05
 _DEEPEST = 750.0  # powers of e, past which a probability is 0
 _MOST_PIECES = 32
 _MOST_RATES = 2 * 10**6
+# For predictions: rates to a standard deviation of the future proportion, and so to a run that two rates stand for.
+_RUN = 64
 
-FAINTEST = -700.0  # the log of a height that is about to underflow
+_FAINTEST = -700.0  # the log of a height that is about to underflow
 
 _SCANNED, _SCANNED_ONE_BY_ONE = 10**6, 10**5
 _TOLERANCE = 1e-5  # in the log of the density
@@ -69,7 +75,79 @@ class Mesh(NamedTuple):
         return self.logs + np.log(widths)
 
 
-def resolve(log_density: LogDensity, landmarks: Floats) -> Mesh:
+@dataclass(frozen=True)
+class Density:
+    """A first prior and all the data since, so that batches give exactly what one update gives. Call it for its log."""
+
+    prior: Continuous | Mesh
+    successes: float = 0.0
+    trials: float = 0.0
+    other_data: tuple[LogDensity, ...] = ()
+
+    def __call__(self, rates: Floats) -> Floats:
+        logs = self.prior.logpdf(rates)
+        if self.trials:
+            logs = logs + binomial_log_likelihood(rates, self.successes, self.trials)
+        return sum((log_likelihood(rates) for log_likelihood in self.other_data), logs)
+
+    def after(self, successes: float, trials: float) -> "Density":
+        return replace(self, successes=self.successes + successes, trials=self.trials + trials)
+
+    def conjugate(self) -> Continuous | None:
+        """The same distribution in closed form, if it has one."""
+        if isinstance(self.prior, Mesh) or self.other_data or self.trials > MAX_COUNT:
+            return None
+        return self.prior.update(self.successes, self.trials)
+
+    def mesh(self) -> Mesh:
+        """Rates that resolve it."""
+        mesh = _resolve(self, self._landmarks())
+        if isinstance(self.prior, Mesh) and (self.trials or self.other_data):
+            heights = self.prior.logpdf(mesh.rates)
+            if special.softmax(mesh.log_masses())[heights < min(_FAINTEST, heights.max() - 50)].sum() > 1e-6:
+                raise InputError(
+                    f"the data put the rate near {mesh.rates[mesh.logs.argmax()]:.3g} or beyond, where the prior's "
+                    "function is too small for a float; give the prior as a Beta or a Mixture, or with heavier tails"
+                )
+        return mesh
+
+    def log_area_with(self, successes: float, trials: float) -> float:
+        """The log of the area under it, once multiplied by the `binomial_log_likelihood` of more counts."""
+        mesh = _resolve(lambda x: self(x) + binomial_log_likelihood(x, successes, trials), self._landmarks())
+        return special.logsumexp(mesh.log_masses())
+
+    def predictive_nodes(self, mesh: Mesh, outcomes: int) -> tuple[Floats, Floats]:
+        """Few rates, and their log weights, that stand for it in predicting a count with so many outcomes."""
+        # On the arcsine scale, a proportion has the same standard deviation at every rate.
+        angles = np.linspace(0, np.pi / 2, _RUN * round(np.pi * np.sqrt(outcomes)))
+        rates = (np.sin(angles) ** 2).clip(LOWEST, HIGHEST)
+        finer = mesh.joined(rates, self(rates))
+        return _condensed(finer.rates, finer.log_masses())
+
+    def _landmarks(self) -> Floats:
+        return self.prior.rates if isinstance(self.prior, Mesh) else self.prior._landmarks()
+
+
+def _condensed(rates: Floats, log_masses: Floats) -> tuple[Floats, Floats]:
+    """For each run of rates, two with the same total, mean, variance and skew: a Gaussian quadrature rule."""
+    padding = (0, -rates.size % _RUN)
+    x = np.pad(rates, padding, mode="edge").reshape(-1, _RUN)
+    logs = np.pad(log_masses, padding, constant_values=-np.inf).reshape(-1, _RUN)
+    possible = logs.max(axis=1) > -np.inf
+    x, logs = x[possible], logs[possible]
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    mean = np.average(x, 1, weights)
+    variance, third = (np.average((x - mean[:, None]) ** power, 1, weights) for power in (2, 3))
+    variance = np.maximum(variance, 1e-300)
+    lean = third / (2 * variance)
+    reach, sides = np.sqrt(variance + lean**2), np.array([[-1], [1]])
+    pairs = (mean + lean + sides * reach).clip(x[:, 0], x[:, -1])
+    return pairs.ravel(), (
+        special.logsumexp(logs, axis=1) + log_of((1 - sides * (lean / reach).clip(-1, 1)) / 2)
+    ).ravel()
+
+
+def _resolve(log_density: LogDensity, landmarks: Floats) -> Mesh:
     """A mesh for a density whose every peak shows, if only as a rise and fall, at `landmarks` or on `_LATTICE`."""
     rates = np.union1d(_LATTICE, landmarks.clip(LOWEST, HIGHEST))
     rough = _refined(Mesh(rates, log_density(rates)), log_density, _STEEPEST_IN_SEARCH)
@@ -178,4 +256,4 @@ def _followed(mesh: Mesh, log_density: LogDensity) -> Mesh:
 
 def _errors(line: Floats, logs: Floats) -> Floats:
     """How far the line is out, but for heights that have lost their digits to underflow."""
-    return np.where((logs < FAINTEST) & (logs > FAINTEST - 50), 0, np.abs(_change(line, logs)))
+    return np.where((logs < _FAINTEST) & (logs > _FAINTEST - 50), 0, np.abs(_change(line, logs)))
