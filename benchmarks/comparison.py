@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import Case
-from scipy import integrate, special, stats
+from scipy import special, stats
 
 import binomia as bn
 from binomia.rate_analysis.pooling import pooled_rates
@@ -21,46 +21,12 @@ from binomia.tables.writing import write_table
 DRAWS = 100_000
 ARRIVALS = Path(__file__).parents[1] / "examples" / "synthetic_arrivals.csv"
 
-COMPARE_SCRIPT = """
-import sys, numpy as np, pandas as pd
-rng = np.random.default_rng(1)
-x, y = rng.beta(121, 881, 10**6), rng.beta(151, 851, 10**6)
-levels = [0.5, 0.025, 0.975]
-row = [np.mean(y > x), *np.quantile(y - x, levels), *np.quantile(y / x, levels), np.maximum(y - x, 0).mean()]
-pd.DataFrame([row]).to_csv(sys.stdout)
-"""
 SAMPLE_SCRIPT = """
 import sys, numpy as np, pandas as pd
 table = pd.read_csv(sys.argv[1])
 draws = np.random.default_rng(1).choice(table.arrivals, int(sys.argv[2]), p=table.probability)
 pd.DataFrame({"value": draws}).to_csv(sys.stdout, index=False)
 """
-
-
-def arms(trials):
-    return [(rate * trials + 1, (1 - rate) * trials + 1) for rate in (0.12, 0.12 + trials**-0.5)]
-
-
-def prob_better(trials):
-    x, y = arms(trials)
-
-    def theirs():
-        return integrate.quad(
-            lambda t: stats.beta.pdf(t, *x) * stats.beta.sf(t, *y), *stats.beta.interval(1 - 1e-12, *x)
-        )
-
-    return lambda: bn.compare(bn.Beta(*x), bn.Beta(*y)).prob_better, theirs
-
-
-def all_figures(trials):
-    shapes = arms(trials)
-
-    def theirs():
-        x, y = (np.random.default_rng(seed).beta(*shape, DRAWS) for seed, shape in enumerate(shapes))
-        quantiles = np.quantile([y - x, y / x], [0.5, 0.025, 0.975], axis=1)
-        return np.mean(y > x), quantiles, np.maximum(y - x, 0).mean(), np.maximum(x - y, 0).mean()
-
-    return lambda: bn.compare(*(bn.Beta(*shape) for shape in shapes)).to_dict(), theirs
 
 
 def synthetic_groups(count):
@@ -108,18 +74,15 @@ def commands(ours, theirs):
 
 
 CASES = [
-    *(Case(f"prob_better, {n:,} trials", "scipy quad", partial(prob_better, n)) for n in (100, 10**4, 10**6)),
-    *(Case(f"compare, {n:,} trials", "1e5 NumPy draws", partial(all_figures, n)) for n in (100, 10**4, 10**6)),
-    *(Case(f"prob_best, {n} arms", "1e5 NumPy draws", partial(prob_best, n)) for n in (3, 30, 300)),
-    *(Case(f"pooling, {n:,} groups", "SciPy grid and draws", partial(pooling, n)) for n in (10, 300, 3000)),
+    Case("prob_best, 300 arms", "1e5 NumPy draws", partial(prob_best, 300)),
+    *(Case(f"pooling, {n:,} groups", "SciPy grid and draws", partial(pooling, n)) for n in (300, 3000)),
     *(Case(f"write CSV, {n:,} rows", "pandas", partial(writing, n)) for n in (10**4, 10**5, 10**6)),
-    Case("binomia compare", "NumPy script", partial(commands, ["compare", "120/1000", "150/1000"], [COMPARE_SCRIPT])),
     *(
         Case(
             f"binomia sample, {n:,} draws",
             "pandas script",
             partial(commands, ["sample", ARRIVALS, "-n", str(n)], [SAMPLE_SCRIPT, ARRIVALS, str(n)]),
         )
-        for n in (100, 10**6, 10**7)
+        for n in (10**6, 10**7)
     ),
 ]

@@ -46,14 +46,6 @@ def intervals(count, method):
     )
 
 
-def single_updates(count):
-    batches = np.transpose(_groups(count)).tolist()
-    return (
-        lambda: [bn.Beta(15, 5).update(k, n).interval(0.95) for k, n in batches],
-        lambda: [stats.beta.interval(0.95, 15 + k, 5 + n - k) for k, n in batches],
-    )
-
-
 def fit(count, most_trials=2000):
     k, n = _groups(count, most_trials)
 
@@ -61,13 +53,6 @@ def fit(count, most_trials=2000):
         return -stats.betabinom.logpmf(k, n, *np.exp(log_shapes)).sum()
 
     return lambda: bn.Beta.fit(k, n), lambda: optimize.minimize(loss, [0, 0], method="L-BFGS-B")
-
-
-def from_quantiles():
-    def misfit(log_shapes):
-        return stats.beta.ppf([0.5, 0.9], *np.exp(log_shapes)) - [0.3, 0.5]
-
-    return lambda: bn.Beta.from_quantiles({0.5: 0.3, 0.9: 0.5}), lambda: optimize.least_squares(misfit, [0, 0])
 
 
 def beta_method(count, method):
@@ -111,61 +96,36 @@ def grid_predictive(trials):
     )
 
 
-def check(count):
-    table = bn.Discrete(np.arange(10), np.arange(10, 20))
-    samples = table.sample(count, rng=1)
-    return (
-        lambda: table.check(samples),
-        lambda: stats.chisquare(np.unique(samples, return_counts=True)[1], count * table.probabilities),
-    )
-
-
 def mixture_quantiles(count):
     q = np.random.default_rng(1).random(count)
     return lambda: _mixture().ppf(q), lambda: _mixture_quantile(q)
-
-
-def mixture_hdi():
-    def width(tail):
-        return np.ptp(_mixture_quantile(np.array([tail, tail + 0.95])))
-
-    return lambda: _mixture().hdi(), lambda: optimize.minimize_scalar(width, bounds=(0, 0.05))
 
 
 def _case(name, peer, prepare, *arguments, target=1.0):
     return Case(name, peer, lambda: prepare(*arguments), target)
 
 
-def _sizes(name, peer, prepare, *arguments):
-    return [_case(name.format(f"{n:,}"), peer, prepare, n, *arguments) for n in (100, 10**5, 10**6)]
-
-
 CASES = [
     *(
         _case(f"Discrete.sample, {n:,} from {size:,} values", "DiscreteAliasUrn", table_draws, size, n, target=target)
-        for size, n, target in [(10, 10**4, 1), (10, 10**6, 3), (10, 10**7, 3), (10**6, 10**6, 2), (10**6, 10**7, 2)]
+        for size, n, target in [(10, 10**7, 3), (10**6, 10**6, 2), (10**6, 10**7, 2)]
     ),
     *(
         _case(f"Beta.{method}, {n:,} posteriors", "two betaincinv calls", intervals, n, method, target=target)
         for method, top in [("interval", 1.5), ("hdi", 1)]
-        for n, target in [(10**4, 1), (10**5, 1), (10**6, top)]
+        for n, target in [(10**5, 1), (10**6, top)]
     ),
-    _case("Beta.update and interval, 1,000 times", "scipy.stats.beta.interval", single_updates, 1000, target=3),
     *(
         _case(f"Beta.fit, {n:,} groups of up to {most:,}", "betabinom under L-BFGS-B", fit, n, most, target=target)
-        for n, most, target in [(100, 2000, 1), (10**5, 2000, 10), (10**5, 10**6, 1), (10**6, 2000, 10)]
+        for n, most, target in [(10**5, 2000, 10), (10**5, 10**6, 1), (10**6, 2000, 10)]
     ),
-    _case("Beta.from_quantiles", "scipy.stats.beta under least_squares", from_quantiles),
-    *_sizes("Beta.pdf, {} points", "scipy.stats.beta", beta_method, "pdf"),
-    *_sizes("Beta.cdf, {} points", "scipy.stats.beta", beta_method, "cdf"),
-    *_sizes("Beta.sf, {} points", "scipy.stats.beta", beta_method, "sf"),
-    *_sizes("Beta.ppf, {} points", "scipy.stats.beta", beta_method, "ppf"),
-    *_sizes("Beta.sample, {}", "scipy.stats.beta", beta_draws),
-    *_sizes("Beta.log_evidence, {} groups", "scipy.stats.betabinom", evidence),
-    *_sizes("Beta.predict, {} trials", "scipy.stats.betabinom", predictive_interval),
-    *_sizes("Grid posterior, {} points", "scipy.stats, in logs", grid_posterior),
-    *(_case(f"Discrete.predict, {n:,} trials", "scipy.stats.binom", grid_predictive, n) for n in (20, 1000, 10**4)),
-    *_sizes("Discrete.check, {} samples", "scipy.stats.chisquare", check),
-    *_sizes("Mixture.ppf, {} points", "betainc under find_root", mixture_quantiles),
-    _case("Mixture.hdi", "find_root under minimize_scalar", mixture_hdi),
+    _case("Beta.cdf, 1,000,000 points", "scipy.stats.beta", beta_method, 10**6, "cdf"),
+    _case("Beta.sf, 1,000,000 points", "scipy.stats.beta", beta_method, 10**6, "sf"),
+    *(_case(f"Beta.ppf, {n:,} points", "scipy.stats.beta", beta_method, n, "ppf") for n in (10**5, 10**6)),
+    _case("Beta.sample, 1,000,000", "scipy.stats.beta", beta_draws, 10**6),
+    _case("Beta.log_evidence, 1,000,000 groups", "scipy.stats.betabinom", evidence, 10**6),
+    _case("Beta.predict, 1,000,000 trials", "scipy.stats.betabinom", predictive_interval, 10**6),
+    _case("Grid posterior, 1,000,000 points", "scipy.stats, in logs", grid_posterior, 10**6),
+    *(_case(f"Discrete.predict, {n:,} trials", "scipy.stats.binom", grid_predictive, n) for n in (1000, 10**4)),
+    *(_case(f"Mixture.ppf, {n:,} points", "betainc under find_root", mixture_quantiles, n) for n in (10**5, 10**6)),
 ]

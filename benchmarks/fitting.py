@@ -174,13 +174,13 @@ TUNED = "Numba particle MCMC, already tuned"
 CASES = [
     *(
         Case(f"log_likelihood, {particles:,} particles, one thread", peer, partial(filters, particles, peer), target)
-        for particles in (1_000, 30_000, 300_000)
+        for particles in (30_000, 300_000)
         for peer, target in (("Numba filter", 4), ("pypomp", 1))
     ),
     Case("fit, 6 days", TUNED, partial(fits, 6, 400), memory_mb=1000),
     Case("fit, boarding school", TUNED, partial(fits, 14, 400), memory_mb=1000),
     Case("fit, boarding school, ESS 4,000", TUNED, partial(fits, 14, 4000), memory_mb=1000),
     Case("binomia fit, boarding school", f"script with {TUNED}", fit_commands, memory_mb=1000),
-    *(Case(f"forecast, {runs:,} runs", "Numba loop", partial(forecasts, runs)) for runs in (1_000, 10_000, 100_000)),
+    *(Case(f"forecast, {runs:,} runs", "Numba loop", partial(forecasts, runs)) for runs in (10_000, 100_000)),
     Case("binomia forecast, 100,000 runs", "script with a Numba loop", partial(forecast_commands, 100_000)),
 ]

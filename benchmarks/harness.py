@@ -1,4 +1,4 @@
-"""What every benchmark shares: cases, timing beside a peer, and peak memory."""
+"""What a benchmark is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -55,21 +55,6 @@ def numpy_sweep(a_values, b_values, *, susceptibles=1000, steps=100, runs=4000):
     return means
 
 
-def epydemix_sweep(a_values, b_values, *, runs):
-    """The same chain in epydemix, whose hazards are rates times the infectives' share of the population."""
-    from epydemix import EpiModel
-
-    means = np.empty((len(a_values), len(b_values)))
-    for i, j in np.ndindex(means.shape):
-        model = EpiModel(compartments=["S", "I", "R"], default_population_size=1001)
-        model.add_transition("S", "I", kind="mediated", params=(-1001 * np.log1p(-a_values[i]), "I"))
-        model.add_transition("I", "R", kind="spontaneous", params=-np.log1p(-b_values[j]))
-        initial = {"S": np.array([1000]), "I": np.array([1]), "R": np.array([0])}
-        results = model.run_simulations("2020-01-01", "2020-04-09", initial, Nsim=runs, rng=1)
-        means[i, j] = results.get_stacked_compartments()["S_total"][:, -1].mean()
-    return means
-
-
 @numba.njit(cache=True)
 def numba_runs(generator, a, b, susceptibles, steps, runs):
     """Every run's S, I, R, infections and recoveries."""

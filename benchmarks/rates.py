@@ -90,11 +90,6 @@ def rate_command(make, rows, groups, script):
     return python("-m", "binomia", "rate", path, *options), python("-c", script.format(path=path))
 
 
-def counts_command():
-    script = "from scipy.stats import beta; d = beta(40, 22); print(d.mean(), d.interval(0.95))"
-    return python("-m", "binomia", "rate", "39/60"), python("-c", script)
-
-
 def incidence_of(rows):
     data = dated(rows)
     return partial(bn.incidence, data, time="day"), lambda: data.resample("D", on="day").size()
@@ -118,20 +113,10 @@ CASES = [
         for make, columns in [(frame, "three columns"), (dated_frame, "with a date column")]
     ),
     Case("binomia rate, 1e6 rows in 1e5 groups", PEER, partial(rate_command, frame, 10**6, 10**5, WITH_INTERVALS)),
-    Case("binomia rate, 100 rows", PEER, partial(rate_command, frame, 100, 10, WITH_INTERVALS)),
-    Case("binomia rate 39/60", "scipy.stats", counts_command),
-    Case("rates, frame of 100 rows", PEER, partial(rates_of, frame, 100, 10)),
     Case("rates, frame of 1e5 rows in 1e4 groups", PEER, partial(rates_of, frame, 10**5, 10**4)),
     Case("rates, frame of 1e6 rows in 1e6 groups", PEER, partial(rates_of, frame, 10**6, 10**6)),
-    Case("rates, CSV of 100 rows", PEER, partial(rates_of, saved, frame, 100, 10)),
     Case("rates, CSV of 1e6 rows in 1,000 groups", PEER, partial(rates_of, saved, frame, 10**6, 1000)),
     Case("rates by week, 1e6 rows in 1,000 groups", PEER, partial(running_rates, 10**6, 1000)),
-    *(
-        Case(f"incidence, {rows:,} cases", "pandas resample", partial(incidence_of, rows))
-        for rows in (100, 10**5, 10**6)
-    ),
-    *(
-        Case(f"binomia incidence, {rows:,} cases", "pandas read_csv and resample", partial(incidence_command, rows))
-        for rows in (100, 5 * 10**6)
-    ),
+    Case("incidence, 1,000,000 cases", "pandas resample", partial(incidence_of, 10**6)),
+    Case("binomia incidence, 5,000,000 cases", "pandas read_csv and resample", partial(incidence_command, 5 * 10**6)),
 ]

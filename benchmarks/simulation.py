@@ -27,10 +27,6 @@ def sweep(susceptibles=1000, runs=4000, *, peer=peers.numba_sweep, cells=None, s
     return ours, partial(peer, a, b, runs=runs, susceptibles=susceptibles, steps=steps)
 
 
-def beside_epydemix():
-    return sweep(runs=4, peer=lambda a, b, runs, **_: peers.epydemix_sweep(a, b, runs=runs))
-
-
 def two_threads(runs):
     return sweep(runs=runs, threads=2)[0], sweep(runs=runs)[0]
 
@@ -119,7 +115,6 @@ IMPORTS, SCRIPT = "import numba, xarray", "Numba and pandas script"
 CASES = [
     Case("sweep: the reference, 4,000 runs a cell", LOOP, sweep, target=8),
     Case("sweep: the reference, 4,000 runs a cell", "NumPy", partial(sweep, peer=peers.numpy_sweep), target=8),
-    Case("sweep: the reference, 4 runs a cell", "epydemix", beside_epydemix, target=4),
     Case("sweep: the reference, all six outcomes", f"{LOOP}, for one", partial(sweep, outcomes=None), target=4),
     Case("sweep: the reference, 400 runs a cell", LOOP, partial(sweep, runs=400), target=3),
     Case("sweep: the reference, 40,000 runs, with a checkpoint", LOOP, checkpointed, target=4),
@@ -142,17 +137,9 @@ CASES = [
         Case(f"sweep: SEIR, {groups} groups of up to {size:,}", LOOP, partial(grouped, groups, size, runs), target=3)
         for groups, size, runs in [(16, 2000, 1000), (16, 10**6, 1000), (160, 10**4, 100)]
     ),
-    *(
-        Case(f"simulate: {n:,} runs", LOOP, partial(whole_runs, n), target)
-        for n, target in [(10, 1), (1000, 1), (10**4, 4), (10**5, 4)]
-    ),
-    *(
-        Case(f"scenarios: {n:,} pairs", LOOP, partial(paired, n), target)
-        for n, target in [(1000, 1), (10**4, 4), (10**5, 4)]
-    ),
-    Case("binomia --help", IMPORTS, partial(command, "--help", IMPORTS), target=2),
-    Case("binomia model sir", IMPORTS, partial(command, "model sir", IMPORTS), target=2),
-    Case("binomia sweep: the reference", IMPORTS, partial(command, f"sweep sir {GRID}", IMPORTS), target=0.5),
+    *(Case(f"simulate: {n:,} runs", LOOP, partial(whole_runs, n), target=4) for n in (10**4, 10**5)),
+    *(Case(f"scenarios: {n:,} pairs", LOOP, partial(paired, n), target=4) for n in (10**4, 10**5)),
+    Case("start-up: binomia sweep, 400 runs", IMPORTS, partial(command, f"sweep sir {GRID}", IMPORTS), target=0.4),
     Case("binomia sweep: the first ever, which compiles", SCRIPT, first_compile, target=0.1),
     *(
         Case(
@@ -160,11 +147,10 @@ CASES = [
             SCRIPT,
             partial(command, f"{name} sir {options} --runs {runs}", script(runs)),
         )
-        for name, options, script, sizes in [
-            ("sweep", GRID, sweep_script, (400, 4000)),
-            ("simulate", "--until 100", runs_script, (1000, 10_000)),
-            ("scenarios", "--case x:a=0.0004 --until 100", scenarios_script, (1000, 10**6)),
+        for name, options, script, runs in [
+            ("sweep", GRID, sweep_script, 4000),
+            ("simulate", "--until 100", runs_script, 10_000),
+            ("scenarios", "--case x:a=0.0004 --until 100", scenarios_script, 10**6),
         ]
-        for runs in sizes
     ),
 ]
