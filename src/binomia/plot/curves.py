@@ -41,6 +41,12 @@ def title_of(distribution: Distribution) -> str:
     return f"Table of {len(distribution.values):,} values"
 
 
+def spell_interval(low: float, high: float, mass: float) -> tuple[str, int]:
+    """An interval's label, and the number of figures that it takes to tell its ends apart."""
+    digits = 3 + (int(np.log10(high / (high - low))) if high > low else 0)
+    return f"{100 * mass:.10g}% interval {low:.{digits}g} to {high:.{digits}g}", digits
+
+
 def height_label(distributions: Sequence[Distribution]) -> str:
     kinds = {"probability" if is_table(each) else "density" for each in distributions}
     return " or ".join(sorted(kinds)).capitalize()

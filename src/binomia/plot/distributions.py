@@ -66,8 +66,7 @@ def update(
     posterior = curves.single("the posterior", curves.single("prior", prior).update(successes, trials))
     likelihood = Beta(1, 1).update(successes, trials)
     low, high = posterior.interval(mass)
-    digits = 3 + max(0, math.floor(math.log10(high / (high - low)))) if high > low else 3
-    interval = f"{100 * mass:.10g}% interval {low:.{digits}g} to {high:.{digits}g}"
+    interval, digits = curves.spell_interval(low, high, mass)
     data = f"{int(successes):,} of {int(trials):,}"
     close_up = [posterior, likelihood] if likelihood.std() < 5 * posterior.std() else [posterior]
     window = curves.window_for(close_up)

@@ -1,6 +1,5 @@
 """Plots of an outbreak's size, and of what sizes in households say about transmission."""
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
@@ -61,10 +60,9 @@ def households(posterior: Discrete, *, mass: float = 0.95, ax: Axes | None = Non
     """The posterior from `bn.households`, with its mean and its interval of `mass`."""
     ax, window = styled(ax), curves.window_for([curves.single("posterior", posterior)])
     (low, high), mean = posterior.interval(mass), posterior.mean()
-    digits = 3 + (int(np.log10(high / (high - low))) if high > low else 0)
+    interval, digits = curves.spell_interval(low, high, mass)
     height = curves.draw(ax, posterior, window, color=BLUE, shade=(low, high))
     ax.axvline(mean, color=INK, linestyle=":", linewidth=1.2, label=f"Mean {mean:.{digits}g}")
-    interval = f"{100 * mass:.10g}% interval {low:.{digits}g} to {high:.{digits}g}"
     ax.plot([low, high], [0, 0], color=BLUE, linewidth=5, solid_capstyle="butt", clip_on=False, label=interval)
     curves.frame(ax, [posterior], window, height)
     ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
