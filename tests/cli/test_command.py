@@ -6,17 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 import xarray as xr
 
 import binomia as bn
-from binomia.cli.app import app
+from binomia.cli.app import COMMANDS, load_command
 from binomia.tables import writing
 
 SINGLE = [
     (name, option.opts)
-    for name, command in typer.main.get_command(app).commands.items()
-    for option in command.params
+    for name in COMMANDS
+    for option in load_command(name).params
     if option.param_type_name == "option" and not (option.multiple or option.is_flag)
 ]
 SIMULATE = ["simulate", "sir", "--runs", 3, "--until", 5, "--seed", 1]

@@ -48,6 +48,7 @@ def test_set_fixes_a_value_or_replaces_a_prior(cli, counts, tmp_path):
 def test_no_convergence_is_status_3(cli, counts, tmp_path):
     status, out, err = cli("fit", MODEL, counts, "--budget", 100, "--seed", 1, "--out", tmp_path / "fit.nc")
     assert (status, err.count("NOT CONVERGED"), out.count("not converged")) == (3, 1, 4)
+    assert "NOT CONVERGED" in err.splitlines()[-1]
     status, _, err = cli("forecast", tmp_path / "fit.nc", "--until", 5)
     assert (status, err.count("NOT CONVERGED")) == (3, 1)
 

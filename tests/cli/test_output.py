@@ -1,12 +1,13 @@
 import errno
 import subprocess
 import sys
+import warnings
 
 import pandas as pd
 import pytest
 import xarray as xr
 
-from binomia.cli import app, output
+from binomia.cli import compare, notices, output, rate
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_netcdf_takes_the_dataset(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["comapre"], "No such command"),
+        (["comapre"], "No such command 'comapre'. Did you mean 'compare'"),
         (["sample"], "Missing argument"),
         (["sample", "absent.csv", "--colour"], "No such option"),
         (["sample", "absent.csv", "--out", "a.txt"], "must end in one of .csv"),
@@ -69,18 +70,27 @@ def test_ctrl_c_is_quiet(cli, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sys.modules[app.compare.__module__], "parse_prior", interrupt)
+    monkeypatch.setattr(compare, "parse_prior", interrupt)
     assert cli("compare", "1/2", "1/2") == (130, "", "")
+
+
+@pytest.mark.parametrize(("counts", "last"), [("1/2", "binomia: first"), ("3/2", "binomia: the successes")])
+def test_warnings_follow_the_table_once_each_and_precede_an_error(cli, monkeypatch, counts, last):
+    def parse_counts(*arguments, parse=rate.parse_counts):
+        for message in ("first", "set the option date_order", "first"):
+            warnings.warn(message, stacklevel=1)
+        return parse(*arguments)
+
+    monkeypatch.setattr(rate, "parse_counts", parse_counts)
+    monkeypatch.setattr(sys, "stderr", sys.stdout)
+    lines = cli("rate", counts)[1].splitlines()
+    assert [line for line in lines if "binomia" in line][:2] == ["binomia: set --date-order", "binomia: first"]
+    assert lines[-1].startswith(last)
 
 
 def test_version_and_help(cli):
     assert cli("--version")[1].startswith("binomia 0.")
     assert "Commands" in cli()[1]
-
-
-def test_help_imports_nothing_heavy():
-    script = "import sys; from binomia.cli.app import main; main(['--help']); print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("False\n")
 
 
 def test_a_closed_pipe_is_no_error_message(tmp_path):
@@ -95,7 +105,7 @@ def test_a_closed_pipe_is_no_error_message(tmp_path):
 @pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 2)])
 def test_an_invalid_argument_is_a_closed_pipe_only_on_windows(cli, monkeypatch, tmp_path, platform, status):
     def write(_):
-        monkeypatch.setattr(output, "sys", type("Sys", (), vars(sys) | {"platform": platform}))
+        monkeypatch.setattr(notices, "sys", type("Sys", (), vars(sys) | {"platform": platform}))
         raise OSError(errno.EINVAL, "Invalid argument")
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

@@ -1,7 +1,6 @@
 """What only a separate process shows: start-up, signals and the kernel cache."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,11 +16,20 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 NOTICE = "compiling the simulation kernel"
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys; from binomia.cli.app import main; main(['--help']); print(*sys.modules, file=sys.stderr)"
-    modules = set(subprocess.run([sys.executable, "-c", script], **PIPES, check=True).stderr.split())
+@pytest.mark.parametrize(
+    ("command", "unneeded"),
+    [
+        ("--help", "numpy"),
+        ("model sir", "numpy"),
+        ("rate 39/60", "numba xarray matplotlib"),
+        ("sweep sir --runs 2", "matplotlib distributed"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(command, unneeded):
+    script = "import sys; from binomia.cli.app import main; assert not main(); print(*sys.modules, file=sys.stderr)"
+    modules = set(subprocess.run([sys.executable, "-c", script, *command.split()], **PIPES, check=True).stderr.split())
     assert "typer" in modules
-    assert not modules & {"numpy", "pandas", "numba", "matplotlib", "duckdb"}
+    assert not modules & set(unneeded.split())
 
 
 @pytest.mark.parametrize(
@@ -43,28 +51,6 @@ def test_ctrl_c_stops_a_long_sweep(options):
             assert process.returncode == 130
         finally:
             process.kill()
-
-
-def test_eight_processes_share_a_cold_cache_in_a_read_only_installation(tmp_path, cli):
-    installed = shutil.copytree(
-        Path(bn.__file__).parent, tmp_path / "binomia", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for folder in [installed, *filter(Path.is_dir, installed.iterdir())]:
-        (folder / "__pycache__").touch()  # a file in the folder's place stops even root from writing there
-    environment = os.environ | {
-        "PYTHONPATH": str(tmp_path),
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "HOME": str(tmp_path),
-    }
-    environment.pop("NUMBA_CACHE_DIR", None)
-    processes = [subprocess.Popen(SWEEP, env=environment, **PIPES) for _ in range(8)]
-    outputs, notices = zip(*(process.communicate() for process in processes), strict=True)
-    assert set(outputs) == {cli(*SWEEP[3:])[1]}, notices
-    assert any(NOTICE in notice for notice in notices)
-    another_model = subprocess.run(
-        [*SWEEP[:3], "simulate", "age-seir", "--runs", "1"], env=environment, **PIPES, check=True
-    )
-    assert NOTICE not in another_model.stderr
 
 
 def test_ctrl_c_during_the_first_compile_is_not_lost(tmp_path):

@@ -1,62 +1,69 @@
-"""The `binomia` command. A command only parses, calls and writes, and imports what it calls when it runs."""
+"""The `binomia` command. Each of its commands only parses, calls and writes, and is imported when it is chosen."""
 
 import atexit
 import gc
+import importlib
+import inspect
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from binomia import limits
 from binomia.cli.command import Command
-from binomia.cli.compare import compare
-from binomia.cli.files import with_flags
-from binomia.cli.fit import fit
-from binomia.cli.forecast import forecast
-from binomia.cli.households import households
-from binomia.cli.incidence import incidence
-from binomia.cli.output import discard, is_closed_pipe, notice
-from binomia.cli.rate import rate
-from binomia.cli.sample import sample
-from binomia.cli.scenarios import scenarios
-from binomia.cli.simulate import model, simulate
-from binomia.cli.size import size
-from binomia.cli.sweep import sweep
+from binomia.cli.notices import discard, is_closed_pipe, notice, warnings_as_notices, with_flags
 from binomia.errors import InputError
 
-app = typer.Typer(
-    help="Learn probabilities from counts; simulate, sweep, solve and fit chain-binomial epidemics.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+# Each is the function `name` in cli/`name`.py. Its help is this line, and then its docstring.
+COMMANDS = {
+    "rate": "Estimate a rate from counts, or the rate of each group in a table.",
+    "compare": "Compare arms with a control: how likely each is to be better, and by how much.",
+    "incidence": "Count new cases in each period, from a line list or from running totals.",
+    "sample": "Draw from a table of values and weights.",
+    "model": "Print a built-in model to copy, or list them.",
+    "simulate": "Run a model many times, and keep each run's counts.",
+    "sweep": "Summarise a model's outcomes over a grid of values.",
+    "scenarios": "Compare scenarios with the unchanged model, run by run.",
+    "size": "Solve for the exact law of an SIR's size, and the chance of a major outbreak.",
+    "fit": "Estimate the parameters that have priors from a table of counts.",
+    "forecast": "Carry a fitted outbreak on from its last row of data.",
+    "households": "Estimate the Reed-Frost transmission probability from the final sizes of household outbreaks.",
+}
+_PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
-COMMANDS: list[Callable[..., None]] = [
-    rate,
-    compare,
-    incidence,
-    sample,
-    model,
-    simulate,
-    sweep,
-    scenarios,
-    size,
-    fit,
-    forecast,
-    households,
-]
-for command in COMMANDS:
-    app.command(cls=Command, short_help=str(command.__doc__).partition("\n")[0])(command)
+
+def load_command(name: str) -> Any:
+    function = getattr(importlib.import_module(f"binomia.cli.{name}"), name)
+    alone = typer.Typer(**_PLAIN)
+    alone.command(cls=Command, help=f"{COMMANDS[name]}\n\n{inspect.getdoc(function)}")(function)
+    return typer.main.get_command(alone)
+
+
+class _LazyGroup(TyperGroup):
+    """Lists stand-ins for the commands, and loads the one that is chosen."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(str(name)), rest
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    help="Learn probabilities from counts; simulate, sweep, solve and fit chain-binomial epidemics.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    **_PLAIN,
+)
+for name, summary in COMMANDS.items():
+    app.command(name, short_help=summary)(lambda: None)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"binomia {version('binomia')}")
+        print(f"binomia {metadata.version('binomia')}")
         raise typer.Exit
 
 
@@ -84,8 +91,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _tune_process()
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        status = app(arguments or ["--help"], prog_name="binomia", standalone_mode=False)
-        sys.stdout.flush()
+        with warnings_as_notices():
+            status = app(arguments or ["--help"], prog_name="binomia", standalone_mode=False)
+            sys.stdout.flush()
     except InputError as error:
         _report(with_flags(str(error)), error)
         return 2

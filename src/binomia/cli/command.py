@@ -3,14 +3,14 @@
 import collections
 import itertools
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from binomia.cli.options import refuse_overwriting
-from binomia.cli.output import all_or_none
-from binomia.errors import InputError
+from binomia.cli.saving import all_or_none
+from binomia.errors import InputError, quote
 
 _WRITTEN = ("out", "plot", "checkpoint")
 _MAY_REPLACE = ("out", "previous")  # which is how a result is carried on
@@ -34,9 +34,12 @@ class Command(TyperCommand):
             if len({os.path.normcase(os.path.realpath(each.expanduser())) for each in (path, other_path)}) == 1:
                 raise InputError(f"--{other} must not name the same file as --{name}")
         for (name, path), source in itertools.product(outputs.items(), self._inputs()):
-            if (name, source) != _MAY_REPLACE:
-                given = ctx.params.get(source)
-                refuse_overwriting(path, *(given if isinstance(given, list | tuple) else [given]))
+            given = ctx.params.get(source)
+            for read in given if isinstance(given, list | tuple) else [given]:
+                if read and (name, source) != _MAY_REPLACE and _is_same_file(read, path):
+                    raise InputError(
+                        f"writing {quote(path)} would replace the input {quote(read)}; choose another name"
+                    )
         with all_or_none(outputs.get("out"), outputs.get("plot")):
             return super().invoke(ctx)
 
@@ -52,3 +55,11 @@ class Command(TyperCommand):
 
 def _takes_one_value(option: TyperOption) -> bool:
     return bool(option.secondary_opts) if option.is_flag else not (option.multiple or option.count)
+
+
+def _is_same_file(read: str, written: Path) -> bool:
+    try:
+        source = os.fstat(sys.stdin.fileno()) if read == "-" else Path(read).expanduser().stat()
+        return os.path.samestat(source, written.expanduser().stat())
+    except (OSError, ValueError, RuntimeError):  # one is no file, such as 39/60
+        return False

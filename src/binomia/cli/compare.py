@@ -1,22 +1,22 @@
 """The `compare` command."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import pandas as pd
 import typer
 
-from binomia.cli.files import Decimal, Sheet, Spellings, Totals, warnings_as_notices
-from binomia.cli.options import Mass, Out, Plot, parse_counts, parse_prior, refuse_overwriting
-from binomia.cli.output import drawing, notice, show
+import binomia as bn
+from binomia import cli
+from binomia.cli.counts import Successes, Trials, parse_counts, parse_prior
+from binomia.cli.notices import notice
+from binomia.cli.options import Mass, Out, Plot, reader_options
+from binomia.cli.output import show
 from binomia.errors import InputError, quote, unknown_name
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from binomia.rate_analysis.arms import Posterior
-    from binomia.rate_analysis.comparison import Comparison
+from binomia.rate_analysis.arms import Posterior
+from binomia.rate_analysis.comparison import Comparison, format_chance
+from binomia.rate_analysis.verdicts import refuse_prior_verdicts
+from binomia.tables.options import refuse_clashes
 
 _MOST_ARMS = 2000
 
@@ -34,16 +34,14 @@ class _Stratum:
     best: dict[str, float]
 
 
-@warnings_as_notices()
+@reader_options(without=["date_order"])
 def compare(
     data: Annotated[
         list[str],
         typer.Argument(metavar="COUNTS|FILE", help="Successes/trials for each arm, the control first; or a table."),
     ],
-    successes: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of successes.")] = None,
-    trials: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of trials. Without it, a row is one trial.")
-    ] = None,
+    successes: Successes = None,
+    trials: Trials = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the arms. May be repeated.")
     ] = None,
@@ -64,30 +62,17 @@ def compare(
         ),
     ] = None,
     mass: Mass = 0.95,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    totals: Totals = None,
-    spellings: Spellings = None,
     out: Out = None,
     plot: Plot = None,
+    **reading: Any,
 ) -> None:
-    """Compare arms with a control: how likely each is to be better, and by how much.
-
-    \b
+    """\b
     Examples:
       binomia compare 120/1000 150/1000
       binomia compare examples/synthetic_defects.csv --successes defects --trials inspected \\
           --by line --control North --better lower
     """
-    import pandas as pd
-
-    import binomia as bn
-    from binomia.tables.options import refuse_clashes
-
-    refuse_overwriting(out, *data, prior)
-    refuse_overwriting(plot, *data, prior)
-    reading = {"decimal": decimal, "totals": totals, "sheet": sheet if successes is None else None}
-    belief = parse_prior("1,1" if prior is None else prior, **reading)
+    belief = parse_prior("1,1" if prior is None else prior, reading, is_only_file=successes is None)
     within = within or []
     strata: dict[tuple[Any, ...], Arms]
     if successes is None and by is None:
@@ -106,10 +91,7 @@ def compare(
             by=[*within, *by],
             prior=belief,
             mass=mass,
-            decimal=decimal,
-            sheet=sheet,
-            totals=totals,
-            spellings=spellings,
+            **reading,
         )
         strata = _arms_in(table, by, within, control)
     if not 2 <= (count := sum(map(len, strata.values()))) <= _MOST_ARMS:
@@ -130,7 +112,7 @@ def compare(
     title += f"Estimates are medians, with {100 * mass:.10g}% intervals."
     show(pd.DataFrame([place | row for place, row in rows]), out, terminal=_readable(found, control), title=title)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             if len(found) > 1:
                 bn.plot.intervals(table.astype(dict.fromkeys(by or (), str)), sort=False)
             elif len(rows) == 1:
@@ -165,9 +147,6 @@ def _arms_in(table: pd.DataFrame, by: list[str], within: list[str], control: str
 def _compared(
     place: dict[str, Any], arms: Arms, control: str, prior: Posterior, is_default: bool, **options: Any
 ) -> _Stratum:
-    import binomia as bn
-    from binomia.rate_analysis.verdicts import refuse_prior_verdicts
-
     where = "".join(f"in {column} {quote(value)}, " for column, value in place.items())
     if control not in arms or len(arms) < 2:
         raise InputError(f"{where}there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
@@ -199,10 +178,6 @@ def _control_among(names: list[str], wanted: str | None) -> str:
 
 def _readable(strata: list[_Stratum], control: str) -> pd.DataFrame:
     """For one comparison, a line for each figure; for more, a line for each arm."""
-    import pandas as pd
-
-    from binomia.rate_analysis.comparison import format_chance
-
     rows = []
     for each in strata:
         counts = {name: "{:,}/{:,}".format(*tally) for name, tally in each.arms.items()}

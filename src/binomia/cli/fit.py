@@ -1,23 +1,18 @@
 """The `fit` command."""
 
-import warnings
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from binomia.cli.files import DateOrder, Decimal, Sheet, Totals, warnings_as_notices
-from binomia.cli.model_options import ModelName, Set, load_model
-from binomia.cli.options import Mass, Out, Plot, Seed, Threads, refuse_overwriting
-from binomia.cli.output import drawing, notice, show
+import binomia as bn
+from binomia import cli
+from binomia.cli.model_options import ModelName, Set, exit_unless_converged, load_model
+from binomia.cli.options import Mass, Out, Plot, Seed, Threads, reader_options
+from binomia.cli.output import show
 from binomia.errors import InputError
 
-if TYPE_CHECKING:
-    from binomia.fitting.result import Fit
 
-NOT_CONVERGED = 3
-
-
-@warnings_as_notices()
+@reader_options(without=["spellings"])
 def fit(
     model: ModelName,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a column for each observation.")],
@@ -46,47 +41,27 @@ def fit(
     mass: Mass = 0.95,
     seed: Seed = None,
     threads: Threads = None,
-    date_order: DateOrder = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    totals: Totals = None,
     out: Out = None,
     plot: Plot = None,
+    **reading: Any,
 ) -> None:
-    """Estimate the parameters that have priors from a table of counts.
-
-    An --out file that ends in .nc holds the whole fit, to forecast from; any other holds the summary. The exit status
-    is 3 if the fit didn't converge.
+    """An --out file that ends in .nc holds the whole fit, to forecast from; any other holds the summary. The exit
+    status is 3 if the fit didn't converge.
 
     \b
     Example:
       binomia fit examples/boarding_school.toml examples/boarding_school.csv --time day --out flu.nc --plot fit.png
     """
-    import binomia as bn
-
-    refuse_overwriting(out, file, model)
     loaded = load_model(model, settings)
     if cumulative_columns and cumulative is not None:
         raise InputError("--cumulative-column names the totals, so leave out --cumulative and --no-cumulative")
-    reading: dict[str, Any] = {"date_order": date_order, "decimal": decimal, "sheet": sheet, "totals": totals}
-    reading |= {"gaps": gaps, "cumulative": cumulative_columns or cumulative}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they read better after the table
-        result = bn.fit(
-            loaded, file, time=time, start=start, ess=ess, budget=budget, rng=seed, threads=threads, **reading
-        )
+    reading |= {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative_columns or cumulative}
+    result = bn.fit(loaded, file, ess=ess, budget=budget, rng=seed, threads=threads, **reading)
     if out and out.suffix.lower() == ".nc":
         result.save(out)
         out = None
     show(result.summary(mass=mass), out, title=result.heading())
-    for note in result.notes:
-        notice(note)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.fit(result)
     exit_unless_converged(result)
-
-
-def exit_unless_converged(result: "Fit") -> None:
-    if result.warning:
-        notice(result.warning)
-        raise typer.Exit(NOT_CONVERGED)

@@ -1,17 +1,16 @@
 """The `forecast` command."""
 
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
-from binomia.cli.files import warnings_as_notices
-from binomia.cli.fit import exit_unless_converged
-from binomia.cli.model_options import Runs, parse_changes, report_seed
-from binomia.cli.options import Out, Plot, Seed, Threads, refuse_overwriting
-from binomia.cli.output import drawing, show
-from binomia.cli.simulate import summary_of_runs
+import binomia as bn
+from binomia import cli
+from binomia.cli.model_options import Runs, exit_unless_converged, parse_changes, report_seed
+from binomia.cli.options import Out, Plot, Seed, Threads
+from binomia.cli.output import show
+from binomia.cli.simulate import summary_of_runs, title_of_runs
 
 
 def forecast(
@@ -28,9 +27,7 @@ def forecast(
     out: Out = None,
     plot: Plot = None,
 ) -> None:
-    """Carry a fitted outbreak on from its last row of data.
-
-    A terminal shows a summary; a pipe or --out gets every run. The exit status is 3 if the fit didn't converge.
+    """A terminal shows a summary; a pipe or --out gets every run. The exit status is 3 if the fit didn't converge.
     For the cases that a change averts, give the fit to `binomia scenarios`.
 
     \b
@@ -38,20 +35,14 @@ def forecast(
       binomia fit examples/boarding_school.toml examples/boarding_school.csv --out flu.nc
       binomia forecast flu.nc --until 20 --set gamma=1 --plot forecast.png
     """
-    import binomia as bn
-
-    refuse_overwriting(out, file)
     fit, changes = bn.Fit.load(file), parse_changes(settings)
-    with warnings_as_notices():
-        warnings.filterwarnings("ignore", "NOT CONVERGED")  # it is said last, where it will be seen
-        result = fit.forecast(until=until, runs=runs, changes=changes, every=every, rng=seed, threads=threads)
-    title = f"Median (5% to 95%) of {result.sizes['run']:,} runs, with seed {result.attrs['seed']}"
+    result = fit.forecast(until=until, runs=runs, changes=changes, every=every, rng=seed, threads=threads)
     terminal = None
     if sys.stdout.isatty():  # a column with blanks holds floats, but they are counts
         terminal = summary_of_runs(result.isel(time=slice(1, None))).replace({r"\.0\b|^nan .*": ""}, regex=True)
-    show(result, out, terminal=terminal, title=title)
+    show(result, out, terminal=terminal, title=title_of_runs(result))
     report_seed(seed, result)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.fit(fit, forecast=result)
     exit_unless_converged(fit)

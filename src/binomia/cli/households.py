@@ -1,15 +1,18 @@
 """The `households` command."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import pandas as pd
 import typer
 
-from binomia.cli.files import Decimal, Sheet, Totals, warnings_as_notices
-from binomia.cli.options import Mass, Out, Plot, Prior, parse_prior, refuse_overwriting
-from binomia.cli.output import drawing, show
+import binomia as bn
+from binomia import cli
+from binomia.cli.counts import Prior, parse_prior
+from binomia.cli.options import Mass, Out, Plot, reader_options
+from binomia.cli.output import show
 
 
-@warnings_as_notices()
+@reader_options(without=["date_order", "spellings"])
 def households(
     data: Annotated[str, typer.Argument(metavar="FILE", help="A row for each outbreak, or each kind of outbreak.")],
     susceptibles: Annotated[str, typer.Option(metavar="COLUMN", help="Members at risk, besides the first cases.")],
@@ -21,23 +24,14 @@ def households(
     ] = None,
     prior: Prior = "1,1",
     mass: Mass = 0.95,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    totals: Totals = None,
     out: Out = None,
     plot: Plot = None,
+    **reading: Any,
 ) -> None:
-    """Estimate the Reed-Frost transmission probability from the final sizes of household outbreaks.
-
-    \b
+    """\b
     Example:
       binomia households examples/synthetic_households.csv --susceptibles at_risk --infected cases --count households
     """
-    import pandas as pd
-
-    import binomia as bn
-
-    refuse_overwriting(out, data, prior)
     posterior = bn.households(
         data,
         susceptibles=susceptibles,
@@ -45,10 +39,8 @@ def households(
         initial=initial,
         count=count,
         zeros=zeros,
-        prior=parse_prior(prior, decimal=decimal, totals=totals),
-        decimal=decimal,
-        sheet=sheet,
-        totals=totals,
+        prior=parse_prior(prior, reading),
+        **reading,
     )
     low, high = posterior.interval(mass)
     summary = {"mean": posterior.mean(), "sd": posterior.std(), "mode": posterior.mode()}
@@ -58,5 +50,5 @@ def households(
         title=f"The chance that one case infects one household member, with its {100 * mass:g}% credible interval",
     )
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.households(posterior, mass=mass)

@@ -1,20 +1,19 @@
-"""The options of the commands that take a model."""
+"""What the commands that take a model or a fit share."""
 
 import decimal
 import sys
+import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+import xarray as xr
 
-from binomia.cli.output import notice
+import binomia as bn
+from binomia.cli.notices import notice
 from binomia.errors import InputError, quote
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from binomia.models.model import Model
-
+_NOT_CONVERGED = 3
 _MOST_VALUES = 1_000_000
 _ROUNDING = decimal.Decimal("1e-9")
 
@@ -39,10 +38,8 @@ Outcomes = Annotated[
 ]
 
 
-def load_model(name: str, settings: Iterable[str] | None = None) -> "Model":
-    from binomia.models.model import Model
-
-    model, changes = Model.load(name), parse_changes(settings)
+def load_model(name: str, settings: Iterable[str] | None = None) -> bn.Model:
+    model, changes = bn.Model.load(name), parse_changes(settings)
     return model.replace(**changes) if changes else model
 
 
@@ -90,7 +87,13 @@ def _number(text: str) -> decimal.Decimal:
     return decimal.Decimal(numerator) / decimal.Decimal(denominator if slash else 1)
 
 
-def report_seed(given: int | None, result: "xr.Dataset") -> None:
+def report_seed(given: int | None, result: xr.Dataset) -> None:
     """A terminal shows the seed in the title. Elsewhere, a fresh one would be lost."""
     if given is None and "seed" in result.attrs and not sys.stdout.isatty():
         notice(f"to repeat this, add --seed {result.attrs['seed']}")
+
+
+def exit_unless_converged(fit: "bn.Fit") -> None:
+    if fit.warning:
+        warnings.warn(fit.warning, stacklevel=2)  # again, so that it is the last thing said
+        raise typer.Exit(_NOT_CONVERGED)

@@ -1,30 +1,28 @@
 """The `rate` command."""
 
-from __future__ import annotations
+from typing import Annotated, Any
 
-from typing import TYPE_CHECKING, Annotated
-
+import pandas as pd
 import typer
 
-from binomia.cli.files import By, DateOrder, Decimal, Sheet, Spellings, Totals, warnings_as_notices
-from binomia.cli.options import Mass, Out, Plot, parse_counts, parse_prior, refuse_overwriting
-from binomia.cli.output import drawing, show
+import binomia as bn
+from binomia import cli
+from binomia.cli.counts import Successes, Trials, parse_counts, parse_prior
+from binomia.cli.options import PERIOD, By, Mass, Out, Plot, reader_options
+from binomia.cli.output import show
 from binomia.errors import InputError, quote
+from binomia.rate_analysis.batches import with_fingerprints
+from binomia.rate_analysis.rates import RECORD_COLUMNS
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-@warnings_as_notices()
+@reader_options()
 def rate(
     data: Annotated[
         list[str],
         typer.Argument(metavar="COUNTS... | FILE", help="Successes/trials, in one batch or several; or a table."),
     ],
-    successes: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of successes.")] = None,
-    trials: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of trials. Without it, a row is one trial.")
-    ] = None,
+    successes: Successes = None,
+    trials: Trials = None,
     by: By = None,
     prior: Annotated[
         str | None,
@@ -33,9 +31,7 @@ def rate(
     mass: Mass = 0.95,
     pool: Annotated[bool, typer.Option("--pool", help="Share information between the groups.")] = False,
     time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the running rate along this column.")] = None,
-    period: Annotated[
-        str | None, typer.Option(metavar="SPAN", help="day, week, month, quarter, year, '2 weeks' or a number.")
-    ] = None,
+    period: Annotated[str | None, PERIOD] = None,
     half_life: Annotated[
         str | None, typer.Option(metavar="SPAN", help="Fade old evidence: '4 weeks', or a number (days, for dates).")
     ] = None,
@@ -43,28 +39,17 @@ def rate(
     repeated: Annotated[
         str | None, typer.Option(metavar="add", help="Count data that --previous seems to hold already.")
     ] = None,
-    date_order: DateOrder = None,
-    decimal: Decimal = None,
-    sheet: Sheet = None,
-    totals: Totals = None,
-    spellings: Spellings = None,
     out: Out = None,
     plot: Plot = None,
+    **reading: Any,
 ) -> None:
-    """Estimate a rate from counts, or the rate of each group in a table.
-
-    \b
+    """\b
     Examples:
       binomia rate 39/60 --prior 15,5 --mass 0.98
       binomia rate 7/10 6/10 9/10 --plot history.png
       binomia rate examples/synthetic_defects.csv --successes defects --trials inspected --by line
     """
-    import binomia as bn
-
-    refuse_overwriting(out, *data, prior)
-    refuse_overwriting(plot, *data, prior, previous)
-    reading = {"decimal": decimal, "totals": totals, "sheet": sheet if successes is None else None}
-    belief = None if prior is None else parse_prior(prior, **reading)
+    belief = None if prior is None else parse_prior(prior, reading, is_only_file=successes is None)
     title = f"Posterior mean and {100 * mass:g}% credible interval"
     if successes is not None:
         if len(data) > 1:
@@ -82,16 +67,8 @@ def rate(
             half_life=half_life,
             previous=previous,
             repeated=repeated,
-            date_order=date_order,
-            decimal=decimal,
-            sheet=sheet,
-            totals=totals,
-            spellings=spellings,
+            **reading,
         )
-        from binomia.rate_analysis.batches import (
-            with_fingerprints,  # only now, so that reading began before pandas loaded
-        )
-
         if time is not None:
             title += ", on all counts up to the end of each period"
         if "half_life" in table:
@@ -99,7 +76,7 @@ def rate(
             title += " days" * (table[time].dtype.kind == "M")
         show(with_fingerprints(table) if out else table, out, terminal=_readable(table), title=title)
         if plot:
-            with drawing(plot):
+            with cli.drawing(plot):
                 bn.plot.intervals(table)
         return
 
@@ -117,7 +94,7 @@ def rate(
         show(table, out, terminal=_readable(table), title=f"{title}, on all counts up to each batch")
     if plot:
         belief = bn.Beta(1, 1) if belief is None else belief
-        with drawing(plot):
+        with cli.drawing(plot):
             if len(batches) == 1:
                 bn.plot.update(belief, *batches[0], mass=mass)
             else:
@@ -126,8 +103,6 @@ def rate(
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
     """Without what is only for carrying on, and with running totals headed as such, beside the period's own counts."""
-    from binomia.rate_analysis.rates import RECORD_COLUMNS
-
     shown = table.drop(columns=list(RECORD_COLUMNS), errors="ignore")
     if "new_trials" not in table:
         return shown

@@ -1,31 +1,31 @@
 """The `scenarios` command."""
 
 import re
-import warnings
 from typing import Annotated, Any
 
 import typer
 
-from binomia.cli.files import warnings_as_notices
-from binomia.cli.fit import exit_unless_converged
+import binomia as bn
+from binomia import cli
 from binomia.cli.model_options import (
     Outcomes,
     Runs,
     Set,
+    exit_unless_converged,
     load_model,
     parse_changes,
     parse_outcomes,
     report_seed,
 )
-from binomia.cli.options import Out, Plot, Seed, Threads, refuse_overwriting
-from binomia.cli.output import drawing, show
+from binomia.cli.options import Out, Plot, Seed, Threads
+from binomia.cli.output import show
 from binomia.errors import InputError, quote
+from binomia.tables.calendars import one_time
 
 _BASE = "base"
 _BETWEEN_CHANGES = re.compile(r",(?=\s*\w+\s*=(?!=))")  # not the commas within beta(2, 3) or [1, 2]
 
 
-@warnings_as_notices()
 def scenarios(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A model file, a built-in's name, or a saved fit (.nc).")
@@ -48,20 +48,14 @@ def scenarios(
     out: Out = None,
     plot: Plot = None,
 ) -> None:
-    """Compare scenarios with the unchanged model, run by run.
-
-    The difference is the scenario minus the unchanged model, so it is negative where cases are averted. Its se is the
-    error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run. From a
+    """The difference is the scenario minus the unchanged model, so it is negative where cases are averted. Its se is
+    the error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run. From a
     saved fit, the outcomes are the flows' totals from its last row on.
 
     \b
     Example:
       binomia scenarios seir --case closure:beta=0.3 --case isolation:beta=0.4,gamma=0.3
     """
-    import binomia as bn
-    from binomia.tables.calendars import one_time
-
-    refuse_overwriting(out, model)
     texts: dict[str, list[str]] = {}
     for case in cases:
         label, _, changes = map(str.strip, case.partition(":"))
@@ -79,7 +73,6 @@ def scenarios(
     elif until is None:
         raise InputError("for a fit, give --until: the time or date up to which cases are counted")
     else:
-        warnings.filterwarnings("ignore", "NOT CONVERGED")  # it is said last, where it will be seen
         result = fit.scenarios({_BASE: {}} | changed, until=until, **options)
     table = bn.differences(result)
     when = f"at time {until}" if until else "at the end"
@@ -91,7 +84,7 @@ def scenarios(
     show(table, out, terminal=table.drop(columns=["q25", "q50", "q75"]), dataset=result, title=title)
     report_seed(seed, result)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.scenarios(result)
     if fit is not None:
         exit_unless_converged(fit)

@@ -1,37 +1,20 @@
-"""The `model` and `simulate` commands."""
+"""The `simulate` command."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import numpy as np
+import pandas as pd
 import typer
+import xarray as xr
 
+import binomia as bn
+from binomia import cli
 from binomia.cli.model_options import ModelName, Runs, Set, Until, load_model, report_seed
 from binomia.cli.options import Out, Plot, Seed, Threads
-from binomia.cli.output import drawing, show
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
+from binomia.cli.output import show
 
 _TIMES_SHOWN = 20
-
-
-def model(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A built-in model.")] = None) -> None:
-    """Print a built-in model to copy, or list them.
-
-    \b
-    Example:
-      binomia model sir
-    """
-    import tomllib
-
-    from binomia.models.files import built_in_names, built_in_text
-
-    if name is not None:
-        print(built_in_text(name), end="")
-        return
-    for each in built_in_names():
-        print(f"{each:<12}{tomllib.loads(built_in_text(each))['description']}")
 
 
 def simulate(
@@ -45,29 +28,25 @@ def simulate(
     out: Out = None,
     plot: Plot = None,
 ) -> None:
-    """Run a model many times, and keep each run's counts.
-
-    A terminal shows a summary; a pipe or --out gets every run.
+    """A terminal shows a summary; a pipe or --out gets every run.
 
     \b
     Example:
       binomia simulate sir --set b=0.1 --until 100 --runs 1000 --plot runs.png
     """
-    import binomia as bn
-
     result = bn.simulate(load_model(model, settings), until=until, runs=runs, every=every, rng=seed, threads=threads)
-    title = f"Median (5% to 95%) of {result.sizes['run']:,} runs, with seed {result.attrs['seed']}"
-    show(result, out, terminal=summary_of_runs(result) if sys.stdout.isatty() else None, title=title)
+    show(result, out, terminal=summary_of_runs(result) if sys.stdout.isatty() else None, title=title_of_runs(result))
     report_seed(seed, result)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.runs(result)
 
 
-def summary_of_runs(result: "xr.Dataset") -> "pd.DataFrame":
-    import numpy as np
-    import pandas as pd
+def title_of_runs(result: xr.Dataset) -> str:
+    return f"Median (5% to 95%) of {result.sizes['run']:,} runs, with seed {result.attrs['seed']}"
 
+
+def summary_of_runs(result: xr.Dataset) -> pd.DataFrame:
     last, counted = result.sizes["time"] - 1, result.filter_by_attrs(role=lambda role: role != "flow")
     shown = counted.isel(time=[*range(0, last, -(-last // _TIMES_SHOWN) or 1), last])
     table = {name: list(shown[name].to_numpy()) for name in ("time", "date") if name in shown["time"].coords}

@@ -2,11 +2,16 @@
 
 from typing import Annotated
 
+import pandas as pd
 import typer
 
+import binomia as bn
+from binomia import cli
 from binomia.cli.model_options import ModelName, Set, load_model
-from binomia.cli.options import Out, Plot, refuse_overwriting
-from binomia.cli.output import drawing, notice, show
+from binomia.cli.notices import notice
+from binomia.cli.options import Out, Plot
+from binomia.cli.output import show
+from binomia.simulation.statistics import LEVELS, STATISTICS
 
 
 def size(
@@ -24,24 +29,14 @@ def size(
     out: Out = None,
     plot: Plot = None,
 ) -> None:
-    """Solve for the exact law of an SIR's size, and the chance of a major outbreak.
-
-    A terminal shows a summary. A pipe or --out gets the probability of every size.
+    """A terminal shows a summary. A pipe or --out gets the probability of every size.
 
     \b
     Example:
       binomia size sir --set a=0.001 --plot size.png
     """
-    import binomia as bn
-
-    refuse_overwriting(out, model)
     law = bn.final_size(load_model(model, settings), until=until)
     major = bn.major_outbreak(law, threshold=threshold)
-
-    import pandas as pd
-
-    from binomia.simulation.statistics import LEVELS, STATISTICS
-
     summary = {"mean": law.mean(), "sd": law.std(), **dict(zip(STATISTICS[3:], law.ppf(LEVELS), strict=True))}
     summary |= {"P(none)": law.pmf(0), "P(major)": major.probability, "mean if major": major.mean_size}
     when = "by the epidemic's end" if until is None else f"by time {until:g}"
@@ -53,5 +48,5 @@ def size(
     )
     notice(str(major))
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.final_size(law, threshold=threshold, log=log)

@@ -1,14 +1,16 @@
 """The `sweep` command."""
 
 import contextlib
-import logging
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
+import numpy as np
+import pandas as pd
 import typer
+import xarray as xr
 
-from binomia.cli.files import warnings_as_notices
+import binomia as bn
+from binomia import cli
 from binomia.cli.model_options import (
     ModelName,
     Outcomes,
@@ -22,19 +24,11 @@ from binomia.cli.model_options import (
     report_seed,
 )
 from binomia.cli.options import Out, Plot, Seed, Threads
-from binomia.cli.output import drawing, notice, show
+from binomia.cli.output import show
 from binomia.errors import InputError, quote
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    import pandas as pd
-    import xarray as xr
-
-_SECONDS_TO_CONNECT = 10
+from binomia.simulation.statistics import percent
 
 
-@warnings_as_notices()
 def sweep(
     model: ModelName,
     vary: Annotated[
@@ -62,21 +56,17 @@ def sweep(
     plot: Plot = None,
     kind: Annotated[Literal["surface", "heatmap"], typer.Option(help="The plot for two varied names.")] = "surface",
 ) -> None:
-    """Summarise a model's outcomes over a grid of values.
-
-    \b
+    """\b
     Example:
       binomia sweep sir --vary a=0.0001:0.001:0.0001 --vary b=0.1:0.5:0.05 --runs 400 --plot surface.png
     """
-    import binomia as bn
-
     grid = {name: parse_values(name, text) for name, text in parse_changes(vary, "--vary").items()}
     if both := grid.keys() & parse_changes(settings):
         raise InputError(f"{quote(min(both))} is both set and varied")
     if plot and (varied := sum(len(values) > 1 for values in grid.values())) not in (1, 2):
         raise InputError(f"--plot needs one or two varied names, not {varied}")
     loaded = load_model(model, settings)
-    with _cluster(scheduler) as executor:
+    with contextlib.nullcontext() if scheduler is None else cli.executor_at(scheduler) as executor:
         result = bn.sweep(
             loaded,
             grid,
@@ -93,34 +83,11 @@ def sweep(
     show(_long_table(result, names), out, terminal=_overview(result, names), dataset=result, title=_title(result))
     report_seed(seed, result)
     if plot:
-        with drawing(plot):
+        with cli.drawing(plot):
             bn.plot.surface(result, kind=kind)
 
 
-@contextlib.contextmanager
-def _cluster(address: str | None) -> Iterator["Executor | None"]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs Dask: in binomia\'s folder, run pip install ".[dask]"') from None
-    for name in ("distributed", "distributed.client", "tornado.application"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)  # or a lost scheduler brings their tracebacks too
-    try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"can't reach a Dask scheduler at {quote(address)}: {error}") from None
-    with client:
-        if not client.nthreads():
-            notice("waiting for the scheduler's first worker")
-        yield client.get_executor(pure=False)
-
-
-def _cells(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
-    import pandas as pd
-
+def _cells(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
     return (
         pd.MultiIndex.from_product([result.indexes[n] for n in names]).to_frame(index=False)
         if names
@@ -128,11 +95,8 @@ def _cells(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
     )
 
 
-def _long_table(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
+def _long_table(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
     """The varied names, `outcome`, then the statistics."""
-    import numpy as np
-    import pandas as pd
-
     cells, outcomes = _cells(result, names), list(result.data_vars)
     labels = {name: cells[name].to_numpy().repeat(len(outcomes)) for name in names}
     labels["outcome"] = pd.Categorical.from_codes(np.tile(np.arange(len(outcomes)), len(cells)), outcomes)
@@ -143,12 +107,8 @@ def _long_table(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
     return pd.DataFrame(labels | statistics, copy=False)
 
 
-def _overview(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
+def _overview(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
     """For a terminal: each cell's means, or all the statistics if there is one outcome or one cell."""
-    import numpy as np
-
-    from binomia.simulation.statistics import percent
-
     running = result["still_running"].to_numpy().ravel()
     if _shows_means(result):
         table = _cells(result, names).assign(**{str(o): result[o].data[..., 0].ravel() for o in result.data_vars})
@@ -162,11 +122,11 @@ def _overview(result: "xr.Dataset", names: list[str]) -> "pd.DataFrame":
     )
 
 
-def _shows_means(result: "xr.Dataset") -> bool:
+def _shows_means(result: xr.Dataset) -> bool:
     return len(result.data_vars) > 1 and result["still_running"].size > 1
 
 
-def _title(result: "xr.Dataset") -> str:
+def _title(result: xr.Dataset) -> str:
     facts = result.attrs
     source = f"{facts['runs']:,} runs a cell, with seed {facts['seed']}" if "runs" in facts else "the exact law"
     when = f"at time {facts['until']:g}" if "until" in facts else "at the epidemic's end"
