@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
-from binomia.checks import MAX_COUNT, number, thread_count, whole_number
+from binomia.checks import number, thread_count
 from binomia.errors import InputError, quote
 from binomia.workers import in_pieces
 
 # Long enough that threads seldom wait for the interpreter, short enough that temporaries stay in the cache.
 BLOCK = 2**16
-MAX_PREDICTED_TRIALS = 10**7
 
 
 def listed(values: Any) -> Any:
@@ -82,34 +81,6 @@ def interval_mass(mass: object, *, whole: bool = True) -> float:
         hint = f"; for {checked:g}%, give {checked / 100:g}" if 1 < checked <= 100 else ""
         raise InputError(f"mass must be {rule}, not {quote(mass)}{hint}")
     return checked
-
-
-def _counts(name: str, values: object) -> Floats:
-    """Whole numbers from 0 to 1e12, as floats (which hold them exactly), in an array of any shape."""
-    array = floats(name, values)
-    whole = (array >= 0) & (array <= MAX_COUNT) & (array == np.floor(array))
-    require(name, array, whole, f"a whole number from 0 to {MAX_COUNT:,}")
-    return array
-
-
-def successes_and_trials(successes: object, trials: object) -> tuple[Any, Any]:
-    """Checked counts with no more successes than trials: two floats, or two float arrays of one shape."""
-    k, n = _counts("successes", successes), _counts("trials", trials)
-    if not common_shape(successes=k, trials=n) and k <= n:
-        return float(k), float(n)
-    k, n = np.broadcast_arrays(k, n)
-    if (k > n).any():
-        index = first_false(k <= n)
-        raise InputError(
-            f"successes exceed trials: {indexed('successes', index)} is {shown(k[index])}, "
-            f"but {indexed('trials', index)} is {shown(n[index])}"
-        )
-    return k, n
-
-
-def future_counts(trials: object) -> Floats:
-    """0, 1, ..., `trials`: the values of a predictive distribution."""
-    return np.arange(whole_number("trials", trials, high=MAX_PREDICTED_TRIALS) + 1.0)
 
 
 def common_shape(**arrays: ArrayLike) -> tuple[int, ...]:

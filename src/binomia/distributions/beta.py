@@ -13,15 +13,14 @@ from binomia.distributions.arrays import (
     common_shape,
     elementwise,
     floats,
-    future_counts,
     interval_mass,
     plain,
     points,
     probabilities,
     require,
-    successes_and_trials,
 )
 from binomia.distributions.base import Continuous, Size, generator, sample_shape
+from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass, betabinomial_log_weights
 from binomia.errors import InputError

@@ -13,17 +13,9 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.checks import Seed, whole_number
 from binomia.distributions import grids, lookup, support
-from binomia.distributions.arrays import (
-    elementwise,
-    future_counts,
-    interval_mass,
-    plain,
-    points,
-    probabilities,
-    require,
-    successes_and_trials,
-)
+from binomia.distributions.arrays import elementwise, interval_mass, plain, points, probabilities, require
 from binomia.distributions.base import Continuous, Distribution, History, Size, generator, sample_shape
+from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.goodness import Check, check_counts
 from binomia.distributions.logmass import binomial_log_likelihood, choose_remainder
 from binomia.distributions.meshes import HIGHEST, LOWEST, Density, LogDensity, Mesh, trace

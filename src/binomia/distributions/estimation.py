@@ -9,7 +9,7 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.distributions import tails
 from binomia.distributions.arrays import elementwise, floats
-from binomia.distributions.hierarchy import GroupLikelihood, hyperposterior
+from binomia.distributions.hierarchy import GroupLikelihood, hyperposterior, shapes_at
 from binomia.distributions.quantiles import logit_quantile
 from binomia.distributions.roots import solve_by_secants
 from binomia.errors import InputError, quote
@@ -102,25 +102,14 @@ def _clear_maximum(k: Floats, n: Floats) -> tuple[float, float] | None:
 
 
 def _likeliest_shapes(likelihood: GroupLikelihood, log_strengths: Floats) -> Floats:
-    """Rows of alpha and beta, with the best mean for each strength. There the two shapes' scores are equal."""
-
-    def shapes(logit_means: Floats, which: slice | np.ndarray) -> Floats:
-        return np.exp(log_strengths[which]) * special.expit([logit_means, -logit_means])
-
-    def log_ratio(logit_means: Floats, which: np.ndarray) -> Floats:
-        alpha, beta = shapes(logit_means, which)
-        return np.log(likelihood.failures.score(beta) / likelihood.successes.score(alpha))
-
-    pooled = np.full_like(log_strengths, np.log(likelihood.successes.total / likelihood.failures.total))
-    return shapes(solve_by_secants(log_ratio, -100.0, 100.0, start=pooled, scale=1.0, tolerance=1e-12), slice(None))
+    return shapes_at(likelihood.best_u(log_strengths, hyperprior=False), log_strengths)
 
 
 def _profile_slopes(likelihood: GroupLikelihood, log_strengths: Floats) -> Floats:
     """The derivative of the log-likelihood in log(alpha + beta), with the mean at its best."""
     a, b = _likeliest_shapes(likelihood, log_strengths)
-    return (
-        a * likelihood.successes.score(a) + b * likelihood.failures.score(b) - (a + b) * likelihood.trials.score(a + b)
-    )
+    of_trials = (a + b) * likelihood.trials.score(a + b)
+    return a * likelihood.successes.score(a) + b * likelihood.failures.score(b) - of_trials
 
 
 def _averaged(k: Floats, n: Floats) -> tuple[float, float]:

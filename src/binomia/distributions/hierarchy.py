@@ -7,7 +7,6 @@ step for smooth integrands: an even lattice of slices in v, each with its own ev
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,9 +17,7 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.logmass import betabinomial_log_mass, choose_remainder
-from binomia.distributions.roots import Indices
-
-_LogDensity = Callable[[Floats, Floats], Floats]
+from binomia.distributions.roots import Indices, solve_by_secants
 
 _ORDER = 13  # over one octave of counts, a polynomial of this many terms in log(count) is exact to rounding
 _NODES = chebyshev.chebpts1(_ORDER)
@@ -32,9 +29,13 @@ _SERIES_FROM = 2000.0  # from here, two terms of digamma's series are as good as
 
 _FIRST_STEP, _WIDEST_STEP = 4.0, 0.5
 _STEP_IN_DEVIATIONS = 0.9
-_MOST_NEWTON_STEPS = 60
 # Once alpha + beta is this many times all the trials, everything is linear in its inverse, and one slice does for all.
 _BINOMIAL_LIMIT = 100.0
+
+
+def shapes_at(u: Floats, v: Floats) -> Floats:
+    """Rows of alpha and beta."""
+    return np.exp(v) * special.expit([u, -u])
 
 
 class Tally:
@@ -94,6 +95,23 @@ class GroupLikelihood:
                 result[at] = betabinomial_log_mass(k, n, alpha[at, None], beta[at, None]) @ repeats
         return result
 
+    def pulls(self, u: Floats, v: Floats, *, hyperprior: bool) -> Floats:
+        """The derivative in u, with the hyperprior's if asked, is the first of these positive rows less the second."""
+        mean, rest = special.expit([u, -u])
+        alpha, beta = shapes_at(u, v)
+        up, down = alpha * self.successes.score(alpha), beta * self.failures.score(beta)
+        return np.array([rest * (up + hyperprior), mean * (down + hyperprior)])
+
+    def best_u(self, v: Floats, *, hyperprior: bool) -> Floats:
+        """The peak along u at each v, where the pulls are equal. The log of their ratio is nearly straight."""
+
+        def log_ratio(u: Floats, which: Indices) -> Floats:
+            up, down = self.pulls(u, v[which], hyperprior=hyperprior)
+            return np.log(down / up)
+
+        pooled = np.full_like(v, np.log(self.successes.total / self.failures.total))
+        return solve_by_secants(log_ratio, -100.0, 100.0, start=pooled, scale=1.0)
+
     @cached_property
     def _distinct(self) -> tuple[Floats, Floats, Indices]:
         successes, failures = self._groups
@@ -101,8 +119,7 @@ class GroupLikelihood:
         return pairs.real, pairs.real + pairs.imag, repeats
 
 
-@dataclass(frozen=True)
-class Nodes:
+class Nodes(NamedTuple):
     """Betas, in order of alpha + beta, with weights that add up to 1."""
 
     alpha: Floats
@@ -121,14 +138,8 @@ class _Slices(NamedTuple):
 
 def hyperposterior(likelihood: GroupLikelihood, *, depth: float) -> Nodes:
     """Nodes that cover all but about exp(-depth) of the posterior."""
-
-    def log_density(u: Floats, v: Floats) -> Floats:
-        log_mean, log_rest = special.log_expit(u), special.log_expit(-u)
-        return likelihood(np.exp(v + log_mean), np.exp(v + log_rest)) + log_mean + log_rest - v / 2
-
     top = math.log(_BINOMIAL_LIMIT * likelihood.trials.total)
-    start = math.log((likelihood.successes.total + 1) / (likelihood.failures.total + 1))
-    slices, step = _find_slices(log_density, top, start, depth)
+    slices, step = _find_slices(likelihood, top, depth)
     v = top + slices.offset
 
     log_share = np.zeros(len(v))
@@ -141,13 +152,17 @@ def hyperposterior(likelihood: GroupLikelihood, *, depth: float) -> Nodes:
     spacing = _STEP_IN_DEVIATIONS * np.minimum(precision**-0.5, _WIDEST_STEP)
     log_share += np.log(spacing)
     u, index, log_weights = _fill_slices(
-        lambda u, index: log_density(u, v[index]) + log_share[index], slices, spacing, depth
+        lambda u, index: _log_density(likelihood, u, v[index]) + log_share[index], slices, spacing, depth
     )
-    weights, size = np.exp(log_weights - log_weights.max()), np.exp(v[index])
-    return Nodes(size * special.expit(u), size * special.expit(-u), weights / weights.sum())
+    alpha, beta = shapes_at(u, v[index])
+    return Nodes(alpha, beta, special.softmax(log_weights))
 
 
-def _find_slices(log_density: _LogDensity, top: float, start: float, depth: float) -> tuple[_Slices, float]:
+def _log_density(likelihood: GroupLikelihood, u: Floats, v: Floats) -> Floats:
+    return likelihood(*shapes_at(u, v)) + special.log_expit(u) + special.log_expit(-u) - v / 2
+
+
+def _find_slices(likelihood: GroupLikelihood, top: float, depth: float) -> tuple[_Slices, float]:
     """The slices that matter, and the step between them.
 
     A coarse lattice down from `top` is extended and halved wherever Laplace's approximation shows mass, or a bend so
@@ -155,11 +170,10 @@ def _find_slices(log_density: _LogDensity, top: float, start: float, depth: floa
     """
     step = _FIRST_STEP
     wanted = -np.arange(math.ceil(top / step) + 2.0) * step
-    known = _laplace(log_density, top, wanted[::-1], np.full_like(wanted, start), np.full_like(wanted, 0.1))
+    known = _laplace(likelihood, top, wanted[::-1])
     while True:
         if len(wanted := np.setdiff1d(wanted[wanted <= 0], known.offset)):
-            guesses = (np.interp(wanted, known.offset, part) for part in (known.mode, known.deviation))
-            both = np.hstack([known, _laplace(log_density, top, wanted, *guesses)])
+            both = np.hstack([known, _laplace(likelihood, top, wanted)])
             known = _Slices(*both[:, both[0].argsort()])
         offset, log_mass = known.offset, known.log_mass
         below, above = (np.interp(offset + side, offset, log_mass) for side in (-step, step))
@@ -175,22 +189,12 @@ def _find_slices(log_density: _LogDensity, top: float, start: float, depth: floa
             wanted = np.concatenate([offset[matters] - step, offset[matters] + step])
 
 
-def _laplace(log_density: _LogDensity, top: float, offset: Floats, mode: Floats, deviation: Floats) -> _Slices:
-    """Improve on guesses at each slice's mode and deviation, by fitting parabolas one deviation wide."""
-    v, log_mass = top + offset, np.empty(len(offset))
-    active = np.arange(len(v))
-    for _ in range(_MOST_NEWTON_STEPS):
-        width = deviation[active]
-        points = mode[active] + width * np.array([[-1.0], [0.0], [1.0]])
-        left, middle, right = log_density(points.ravel(), np.tile(v[active], 3)).reshape(3, -1)
-        slope, bend = (right - left) / 2, np.maximum(2 * middle - left - right, 1e-4)
-        mode[active] += np.clip(width * slope / bend, -1.5, 1.5)
-        deviation[active] = np.minimum(width / np.sqrt(bend), 1.0)
-        log_mass[active] = middle + np.minimum(slope**2 / (2 * bend), 1) + np.log(deviation[active])
-        active = active[(slope**2 > 0.1 * bend) | (np.abs(np.log(deviation[active] / width)) > 0.5)]
-        if not len(active):
-            break
-    return _Slices(offset, mode, deviation, log_mass)
+def _laplace(likelihood: GroupLikelihood, top: float, offset: Floats) -> _Slices:
+    v, nudge = top + offset, 1e-4
+    mode = likelihood.best_u(v, hyperprior=True)
+    up, down = likelihood.pulls(mode + nudge, v, hyperprior=True)
+    deviation = np.maximum((down - up) / nudge, 1) ** -0.5
+    return _Slices(offset, mode, deviation, _log_density(likelihood, mode, v) + np.log(deviation))
 
 
 def _fill_slices(

@@ -10,17 +10,10 @@ from scipy import special
 
 from binomia.arrays import Floats
 from binomia.checks import Seed
-from binomia.distributions.arrays import (
-    elementwise,
-    future_counts,
-    interval_mass,
-    plain,
-    points,
-    probabilities,
-    successes_and_trials,
-)
+from binomia.distributions.arrays import elementwise, interval_mass, plain, points, probabilities
 from binomia.distributions.base import Continuous, History, Size, generator, sample_shape
 from binomia.distributions.beta import Beta
+from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass
 from binomia.distributions.mixture_quantiles import QuantileTable, logit_quantile_of_each

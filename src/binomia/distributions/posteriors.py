@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import Seed
-from binomia.distributions.arrays import BLOCK, common_shape, floats, successes_and_trials, threads_for
+from binomia.distributions.arrays import BLOCK, common_shape, floats, threads_for
 from binomia.distributions.base import Distribution, Size, generator, sample_shape
+from binomia.distributions.counts import successes_and_trials
 from binomia.errors import InputError, quote
 from binomia.workers import in_pieces
 
