@@ -26,8 +26,8 @@ def test_links_lead_somewhere(page):
 def test_every_command_has_an_example_that_works(cli):
     with scratch_folder():
         for command in COMMANDS:
-            help_text = cli(command.__name__, "--help")[1].replace("\\\n", "")
+            help_text = cli(command, "--help")[1].replace("\\\n", "")
             examples = re.findall(r"^ +(binomia \w+.*)", help_text, re.MULTILINE)
-            assert any(example.split()[1] == command.__name__ for example in examples), command.__name__
+            assert any(example.split()[1] == command for example in examples), command
             for example in examples:
                 run_command(example)

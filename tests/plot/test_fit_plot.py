@@ -34,3 +34,12 @@ def test_runs_that_fail_cost_only_their_bands():
     with pytest.warns(UserWarning, match="some bands are left out"):
         axes = bn.plot.fit(fitted("poisson(I + sqrt(3 - t))"))
     assert len(axes[0].lines) == 2
+
+
+def test_a_weekly_forecast_is_drawn_on_the_scale_of_daily_data():
+    keys = {"flows": {"arrival": {"to": "A", "count": 1}}, "observations": {"sick": "poisson(r * arrival)"}}
+    model = bn.Model(time_unit="day", compartments={"A": 0}, priors={"r": "uniform(1, 100)"}, **keys)
+    fit = bn.fit(model, {"day": range(1, 29), "sick": [10] * 28}, rng=1)
+    panel = bn.plot.fit(fit, forecast=fit.forecast(until=56, every=7, rng=1))[0]
+    assert panel.get_ylabel() == "Sick, in 1 day"
+    assert all(abs(line.get_ydata() - 10).max() < 1.5 for line in panel.lines)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

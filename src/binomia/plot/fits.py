@@ -19,6 +19,7 @@ from scipy.special import ndtr
 from binomia.arrays import Floats
 from binomia.errors import InputError, quote
 from binomia.filtering.coverage import flow_columns
+from binomia.filtering.spacing import median_gap
 from binomia.fitting.result import Fit
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
@@ -107,7 +108,7 @@ def _draw_counts(
     def quantiles_of(runs: xr.Dataset | None) -> Floats:
         return np.quantile(runs[column][:, first:], LEVELS, axis=0) if runs else np.full((len(LEVELS), len(x)), np.nan)
 
-    data = fit.data[column]
+    data, label = fit.data[column], name_label(column)
     # A blank first row of a flow takes up all the moves before the reports began, which would dwarf the rest.
     first = int(column in flow_columns(fit.model) and len(data) > 1 and np.isnan(data.iloc[0]))
     x, counts = positions(data.index[first:]), data.to_numpy()[first:]
@@ -117,12 +118,15 @@ def _draw_counts(
     top = np.nanmax([counts, quantiles[-1]], initial=1)
     if future is not None:
         runs = future[observed_name(fit.model, column)].dropna("time")
+        intervals = np.diff(runs["time"])[:1] / float(median_gap(fit.observed.steps) * fit.model.dt)
+        if column in flow_columns(fit.model) and (abs(intervals - 1) > 0.15).any():  # or it would look like a surge
+            runs, label = runs / intervals[0], f"{label}, in {fit.observed.spacing.in_words(fit.model, calendar)}"
         # The forecast's first time is the last row's, where its flows count nothing yet.
         quantiles = np.column_stack([quantiles[:, -1], np.quantile(runs.to_numpy()[:, 1:], LEVELS, axis=0)])
         draw_bands(ax, positions(runs["time"]), quantiles, color=ORANGE)
         top = np.nanmax(quantiles, initial=top)
     ax.plot(x, counts, "o", color=INK, markersize=np.clip(150 / len(x), 1.5, 4.5), clip_on=False)
-    ax.set(ylabel=name_label(column), ylim=(0, 1.05 * min(np.nanmax(high, initial=top), 1.5 * top)))
+    ax.set(ylabel=label, ylim=(0, 1.05 * min(np.nanmax(high, initial=top), 1.5 * top)))
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.margins(x=0.01)
     if calendar:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 import numpy as np
 from numpy.polynomial import legendre
 
