@@ -1,12 +1,11 @@
-"""A file too large to hold takes another way through the reader, and must give the same results and messages."""
+"""A file that is read in many batches must give the same results and messages."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import binomia as bn
-from binomia.tables import sources
-from binomia.tables.condensing import Wanted, begin_reading
+from binomia.tables import decoding, delimited, parquet, tallies
 from binomia.tables.options import ReadOptions
 from binomia.tables.reading import open_table
 from binomia.tables.writing import write_table
@@ -26,8 +25,11 @@ COLUMNS = {"successes": "hits", "trials": "tries", "by": "site"}
 
 
 @pytest.fixture(autouse=True)
-def _scan_small_files(monkeypatch):
-    monkeypatch.setattr(sources, "HELD_BYTES", 4000)
+def _small_batches(monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(delimited, "_ENDING_BYTES", 500)
+    monkeypatch.setattr(parquet, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(tallies, "_ROWS_HELD", 20)
 
 
 @pytest.fixture
@@ -78,8 +80,10 @@ def test_every_use(tmp_path, suffix):
 
 
 def test_what_is_held_follows_the_groups(save):
-    wanted = Wanted(["site", "at"], "hits", "tries", ReadOptions(), by_day="at")
-    assert len(begin_reading(save(TEXT), wanted).wait().merged) == 3 * 5
+    path = save(TEXT + TEXT.partition("\n")[2] * 4)
+    counted = tallies.tally(path, ["site", "at"], ReadOptions(), successes="hits", trials="tries", by_day="at")
+    assert len(counted.table) < 100  # little more than 3 sites on 5 days
+    assert counted.trials.sum() == 5 * FRAME["tries"].sum()
 
 
 def test_late_separators_and_accents(save):

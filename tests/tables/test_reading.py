@@ -188,7 +188,7 @@ def test_a_total_is_checked_against_more_than_a_column_of_constants(read):
         ("b,b\n1,2\n", "2 columns are named 'b'"),
         ('{"b": 1}\n[2]\n', "row 2: .* is not an object"),
         ('{"b":' + "[" * 100_000, "not JSON"),
-        (b"\x89PNG\0\0\0\x01\xff\x81", "not a table of text"),
+        (b"\x89PNG\0\0\0\x01\xff\x81", "not a text file"),
         (b"PK\x03\x04 cut short", "as a workbook"),
         (b"PAR1 cut short", "can't read"),
         (b"\x1f\x8b cut short", "can't read"),
@@ -263,6 +263,6 @@ def test_a_vast_workbook_is_refused(tmp_path, monkeypatch):
     book.save(path := tmp_path / "vast.xlsx")
     with pytest.raises(InputError, match="70,200,000 cells"):
         open_table(path)
-    monkeypatch.setattr("binomia.tables.sources.MOST_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("binomia.tables.workbooks.MOST_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="bytes unpacked"):
         open_table(path)

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import binomia as bn
-from binomia.tables import atomic, writing
+from binomia.tables import atomic, cells, writing
 
 LABELS = ["=1+1", "+44", "-a", "@home", "'=quoted", "-5", "a,b", 'say "hi"', "x;=1", "two\nlines", "Zo\u00eb"]
 FRAME = pd.DataFrame(
@@ -29,7 +29,7 @@ FRAME = pd.DataFrame(
 )
 READERS = {
     ".csv": lambda path: pd.read_csv(
-        path, converters={"rate": lambda cell: float(cell or "nan"), "label": writing.restore_text}
+        path, converters={"rate": lambda cell: float(cell or "nan"), "label": cells.restore_text}
     ),
     ".json": lambda path: pd.DataFrame(json.loads(path.read_bytes())),
     ".parquet": lambda path: duckdb.read_parquet(str(path)).df(),
@@ -59,26 +59,20 @@ def test_a_dataset_is_written_with_its_coordinates(tmp_path, suffix):
     assert READERS[suffix](path).reset_index()[["run", "time", "S"]].iloc[-1].tolist() == [1, 0.5, 7]
 
 
-def test_large_and_small_tables_are_spelled_alike(monkeypatch):
-    small = as_csv(FRAME)
-    monkeypatch.setattr(writing, "_CELLS_WORTH_DUCKDB", 0)
-    assert as_csv(FRAME) == small
-
-
 def test_json_written_in_parts_is_one_array(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_JSON_ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(writing, "_CELLS_AT_ONCE", 40)
     writing.write_table(FRAME, path := tmp_path / "parts.json")
     assert READERS[".json"](path)["label"].tolist() == LABELS
 
 
 def test_no_csv_cell_is_a_formula():
-    cells = [row[0] for row in csv.reader(io.StringIO(as_csv(pd.DataFrame({"=head": LABELS})), newline=""))]
-    assert [cell for cell in cells if cell[0] in "=+-@"] == ["-5"]
+    written = [row[0] for row in csv.reader(io.StringIO(as_csv(pd.DataFrame({"=head": LABELS})), newline=""))]
+    assert [cell for cell in written if cell[0] in "=+-@"] == ["-5"]
 
 
 @given(st.text("'=+-@\t\r5.a", max_size=6))
 def test_protection_can_always_be_undone(text):
-    assert writing.restore_text(writing.protect_text(text)) == text
+    assert cells.restore_text(cells.protect_text(text)) == text
 
 
 def test_saved_rates_carry_on_under_the_same_labels(tmp_path):
@@ -88,20 +82,12 @@ def test_saved_rates_carry_on_under_the_same_labels(tmp_path):
     assert dict(zip(both["label"], both["trials"], strict=True)) == dict.fromkeys(LABELS, 2)
 
 
-@pytest.mark.parametrize(("name", "columns"), [("old.parquet", ["R", "r"]), ("old.nc", ["a/b"]), ("old.xls", ["a"])])
+@pytest.mark.parametrize(("name", "columns"), [("old.nc", ["a/b"]), ("old.xls", ["a"])])
 def test_a_refused_table_leaves_the_old_file(tmp_path, name, columns):
     (path := tmp_path / name).write_text("precious")
     with pytest.raises(bn.InputError):
         writing.write_table(pd.DataFrame(1, index=[0], columns=columns), path)
     assert path.read_text() == "precious"
-
-
-def test_a_small_csv_does_not_wait_for_duckdb(tmp_path):
-    script = (
-        "import sys, pandas; from binomia.tables.writing import write_table;"
-        "write_table(pandas.DataFrame({'a': [1]}), 'a.csv'); print('duckdb' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False\n"
 
 
 @pytest.mark.parametrize("suffix", READERS)

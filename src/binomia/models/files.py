@@ -1,11 +1,13 @@
 """Finding and reading model files, the built-in ones included."""
 
+import io
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from binomia.errors import InputError, quote, unknown_name
+from binomia.tables.decoding import utf8_blocks
 
 MAX_BYTES = 30_000_000
 _BUILT_IN = Path(__file__).with_name("builtin")
@@ -38,8 +40,6 @@ def read_keys(source: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _file_text(source: str | os.PathLike[str]) -> str:
-    import charset_normalizer
-
     path = Path(source).expanduser()
     if not path.exists() and str(path) == path.stem:
         raise unknown_name("model", source, built_in_names())
@@ -47,7 +47,4 @@ def _file_text(source: str | os.PathLike[str]) -> str:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise InputError(f"{source} is over {MAX_BYTES // 10**6} MB, the limit for a model file")
-    decoded = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise InputError(f"{source} is not a text file")
-    return str(decoded)
+    return b"".join(utf8_blocks(io.BytesIO(content), source)).decode()

@@ -14,7 +14,6 @@ from binomia.errors import InputError
 from binomia.rate_analysis.running import Evidence, add_up
 from binomia.tables.cells import name_key, parse_label
 from binomia.tables.layout import filled
-from binomia.tables.sources import Source
 from binomia.tables.table import Table
 from binomia.tables.tallies import Tally
 
@@ -25,13 +24,9 @@ _ROWS_SAMPLED = 1000  # with the totals, these tell batches apart without a seco
 _MOST_IN_A_CELL = 2000  # which a spreadsheet can still hold
 
 
-def fingerprint(source: object, counted: Tally, columns: Sequence[str]) -> str:
+def fingerprint(counted: Tally, columns: Sequence[str]) -> str:
     """Of a batch's totals, and of its rows in every column: a date is enough to set equal counts apart."""
-    rows: Iterable[Iterable[object]]
-    if isinstance(source, Source) and source.scan:
-        rows = (cells for _, cells in source.rows[:_ROWS_SAMPLED])
-    else:
-        rows = zip(*(cells.iloc[:_ROWS_SAMPLED].tolist() for cells in counted.table.cells), strict=True)
+    rows = zip(*(cells.iloc[:_ROWS_SAMPLED].tolist() for cells in counted.table.head), strict=True)
     totals = [int(counted.successes.sum(dtype=float)), int(counted.trials.sum(dtype=float))]
     return _digest([*map(name_key, columns), totals, sorted(map(_as_texts, rows))])
 
@@ -76,7 +71,7 @@ def with_fingerprints(table: pd.DataFrame) -> pd.DataFrame:
 
 def _as_texts(cells: Iterable[object]) -> list[str]:
     """A row, spelt alike whether it came from text or from typed columns."""
-    texts = (parse_label(cell).removesuffix(" 00:00:00") for cell in filled(cells) if pd.isna(cell) is not True)
+    texts = (parse_label(cell).removesuffix(" 00:00:00") for cell in filled(cells))
     return [text.removesuffix(".0") for text in texts]
 
 

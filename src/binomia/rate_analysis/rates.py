@@ -1,23 +1,19 @@
 """The rate in each group of a table, with its interval."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from binomia.distributions.arrays import interval_mass
+from binomia.distributions.posteriors import Prior, check_prior
 from binomia.errors import InputError
-from binomia.tables.condensing import Reading, Wanted, begin_reading
+from binomia.rate_analysis import batches, settings
+from binomia.rate_analysis.grouped import Plan, table_of_rates
 from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
 from binomia.tables.periods import Period, duration, in_own_unit
-from binomia.tables.sources import Source
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from binomia.distributions.posteriors import Prior
-    from binomia.tables.reading import Data
+from binomia.tables.reading import Data, open_table
+from binomia.tables.tallies import tally
 
 RESULT_COLUMNS = ("successes", "trials", "mean", "low", "high", "alpha", "beta")
 RECORD_COLUMNS = ("new_successes", "new_trials", "period_length", "period_months", "half_life", "fingerprints")
@@ -42,6 +38,7 @@ def rates(
     sheet: str | None = None,
     totals: str | None = None,
     spellings: str | None = None,
+    zone: str | None = None,
 ) -> pd.DataFrame:
     """The posterior rate of each group: a row each, sorted by name.
 
@@ -62,7 +59,7 @@ def rates(
         half_life: The time in which evidence loses half of its weight: a number (days, for dates) or "4 weeks".
         previous: An earlier result, as a frame or a file, to carry on from. It remembers `period` and `half_life`.
         repeated: "add" counts a batch, or a period, that `previous` seems to hold already, which is otherwise refused.
-        date_order, decimal, sheet, totals, spellings: How to read an ambiguous table. A message says when one is due.
+        date_order, decimal, sheet, totals, spellings, zone: How to read an ambiguous table, when a message asks.
     """
     by, successes = column_names("by", by), column_name("successes", successes)
     trials = None if trials is None else column_name("trials", trials)
@@ -82,9 +79,6 @@ def rates(
     span = None if period is None else Period.parse(period)
     earlier, seen = None, []
     if previous is not None:
-        from binomia.rate_analysis import batches, settings
-        from binomia.tables.reading import open_table
-
         earlier = open_table(
             previous, expect=[*keys, *RESULT_COLUMNS], name="previous", date_order=date_order, totals="keep"
         )
@@ -92,31 +86,24 @@ def rates(
         if time is None and "new_trials" in earlier.columns:
             raise InputError(f"{earlier.name} runs through time; give the same by and time as before")
         span, half_life = kept_span if ask_period else span, kept_half_life if ask_half_life else half_life
-    options = ReadOptions(date_order, decimal, sheet, totals, spellings)
-    wanted = Wanted(keys, successes, trials, options, by_day=time if span and span.is_whole_days else None)
-    reading = None if pool and not by else begin_reading(data, wanted)
-
-    # A large file is being added up in another thread, and these take about as long to import.
-    from binomia.distributions.posteriors import check_prior
-    from binomia.rate_analysis import batches, settings
-    from binomia.rate_analysis.grouped import Plan, table_of_rates
-    from binomia.tables.reading import open_table
-    from binomia.tables.tallies import tally
-
     if prior is not None:
         check_prior(prior)
-    counted = tally(reading or Reading(open_table(data, expect=wanted.columns, **asdict(options)), wanted))
-    source = reading and reading.data
+    options = ReadOptions(date_order, decimal, sheet, totals, spellings, zone)
+    counts = [successes] if trials is None else [successes, trials]
+    if pool and not by:  # each row is a group, so none may be merged
+        data = open_table(data, expect=counts, **asdict(options))
+    by_day = time if span and span.is_whole_days else None
+    counted = tally(data, keys, options, successes=successes, trials=trials, by_day=by_day)
     times = batch = None
     if time is None:
-        batch = batches.fingerprint(source, counted, wanted.columns[len(keys) :])
+        batch = batches.fingerprint(counted, counts)
     else:
         times = counted.table.times(time)
         span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
         half_life = in_own_unit("half_life", half_life, time, times)
     fade = None if half_life is None else duration("half_life", half_life)
     if earlier is not None:
-        settings.refuse_other_keys(earlier, keys, source.names if isinstance(source, Source) else counted.table.columns)
+        settings.refuse_other_keys(earlier, keys, counted.table.columns)
         settings.refuse_changes(earlier, span, fade)
         if time is not None and ask_half_life and fade is None:
             settings.refuse_unrecorded_half_life(earlier)

@@ -1,1 +1,5 @@
 """Users' files, in and out."""
+
+import lazy_loader
+
+__getattr__ = lazy_loader.attach(__name__, submodules=["netcdf"])[0]

@@ -12,8 +12,9 @@ from typing import Any
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", ".", "-"})
 TOTAL = re.compile(r"(.* |sub-?)?totals?( ?\(.*\))?:?|(sum|summe|gesamt|insgesamt|totale|totaal|合计|合計):?", re.I)
-TOTAL_FRAGMENTS = ("total", "sum", "gesamt", "totaal", "合", "all", "combined")
+_TOTAL_FRAGMENTS = ("total", "sum", "gesamt", "totaal", "合", "all", "combined")
 
+_FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[-=+@\t\r]")  # a plain negative number is harmless
 _FLAGS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
 _PLAIN = re.compile(r"-?\d+(\.(\d{1,2}|\d{4,}))?(e[+-]?\d+)?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -28,6 +29,17 @@ _SPELLINGS = {
 
 class BadCell(Exception):
     """The message completes a sentence that begins with the cell's value."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A workbook's cell that holds no value, and is refused if its column is used."""
+
+    text: str
+    rule: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,16 @@ class NumberStyle:
         if self.mark is None and not is_safe:
             raise BadCell("could hold a decimal mark or a thousands separator; set the option decimal to '.' or ','")
         return self.mark or usual
+
+
+def protect_text(text: str) -> str:
+    """`text` as a CSV cell that a spreadsheet won't run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def restore_text(cell: str) -> str:
+    """The inverse of `protect_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def tidy(text: str) -> str:
@@ -77,7 +99,7 @@ def may_be_total(cell: object) -> bool:
 def may_hold_total(cells: Sequence[object]) -> bool:
     texts = [cell for cell in cells if isinstance(cell, str)]
     joined = "\n".join(texts).lower()  # spares a million names the regular expression
-    return any(fragment in joined for fragment in TOTAL_FRAGMENTS) and any(map(may_be_total, set(texts)))
+    return any(fragment in joined for fragment in _TOTAL_FRAGMENTS) and any(map(may_be_total, set(texts)))
 
 
 def is_number(cell: object) -> bool:

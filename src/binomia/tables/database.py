@@ -1,20 +1,24 @@
-"""DuckDB, which reads and writes the large files."""
+"""DuckDB, which reads Parquet and writes results."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import lazy_loader
+
 from binomia import limits
 
+duckdb = lazy_loader.load("duckdb")
+
 T = TypeVar("T")
+
+ROWS_IN_A_VECTOR = 2048
 
 _SHARE_OF_MEMORY = 0.8  # DuckDB's own default, which it takes of the whole machine in spite of ulimit
 
 
 def connect() -> Any:
     """A connection that stays in memory, prints nothing and never downloads an extension."""
-    import duckdb
-
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     allowed: dict[str, Any] = {
         "threads": limits.cores(),
@@ -26,8 +30,6 @@ def connect() -> Any:
 
 def interruptibly(connection: Any, query: Callable[[], T]) -> T:
     """Run a query on another thread. On this one, DuckDB would be slow to see Ctrl-C, and turn it into an error."""
-    import duckdb
-
     with ThreadPoolExecutor(1) as pool:
         try:
             return pool.submit(query).result()

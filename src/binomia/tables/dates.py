@@ -3,7 +3,8 @@
 import calendar
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from binomia.tables.cells import is_blank, tidy
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _CLOCK = re.compile(
-    r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$", re.I
+    r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)?$", re.I
 )
 _THREE_NUMBERS = re.compile(r"(\d{1,4})([-/. ]) ?(\d{1,2})\2 ?(\d{1,4})\.?")
 _MONTHS = {
@@ -34,8 +35,8 @@ class BadDate(Exception):
         self.index, self.rule = index, rule
 
 
-def parse_dates(cells: Sequence[object], order: str | None) -> NDArray[np.datetime64]:
-    """The cells as times on the clock where they were written, with NaT for blanks."""
+def parse_dates(cells: Sequence[object], order: str | None, zone: str | None = None) -> NDArray[np.datetime64]:
+    """The cells as times, with NaT for blanks: on the clock of `zone`, or else of where they were written."""
     readings = [None if is_blank(cell) else _readings(cell, order) for cell in cells]
     possible = set(DATE_ORDERS)
     for index, reading in enumerate(readings):
@@ -62,7 +63,35 @@ def parse_dates(cells: Sequence[object], order: str | None) -> NDArray[np.dateti
             index = int(differs.argmax())
             one, another = (np.datetime_as_string(column[index], "D") for column in (first, other))
             raise BadDate(index, f"could be {one} or {another}; set the option date_order to {' or '.join(columns)}")
-    return first
+    return first if zone == "local" else _on_one_clock(first, cells, zone)
+
+
+def _on_one_clock(times: NDArray[np.datetime64], cells: Sequence[object], zone: str | None) -> NDArray[np.datetime64]:
+    """Offsets an hour apart are one place's summer and winter. Any further apart must not put a day in doubt."""
+    offsets = np.array([_offset(cell) for cell in cells], "timedelta64[s]")
+    zoned = np.flatnonzero(~np.isnat(offsets) & ~np.isnat(times))
+    instants, offsets = (times - offsets)[zoned], offsets[zoned]
+    if zone is not None:
+        moments = (each.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)) for each in instants.tolist())
+        times[zoned] = [each.replace(tzinfo=None) for each in moments]
+    elif len(zoned) and np.ptp(offsets) > np.timedelta64(1, "h"):
+        west, east = ((instants + offset).astype("datetime64[D]") for offset in (offsets.min(), offsets.max()))
+        if (differs := west != east).any():
+            at = int(differs.argmax())
+            rule = (
+                f"is on {west[at]} or {east[at]}, as the column mixes offsets; set the option zone, as to UTC or local"
+            )
+            raise BadDate(int(zoned[at]), rule)
+    return times
+
+
+def _offset(cell: object) -> timedelta | None:
+    if isinstance(cell, datetime):
+        return cell.utcoffset()
+    clock = _CLOCK.search(tidy(cell)) if isinstance(cell, str) and ":" in cell else None
+    if not clock or not clock[5]:
+        return None
+    return timedelta(hours=int(clock[7] or 0), minutes=int(clock[8] or 0)) * (-1 if clock[6] == "-" else 1)
 
 
 def looks_like_date(cell: object) -> bool:

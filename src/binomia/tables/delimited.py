@@ -1,48 +1,101 @@
-"""Text with a row to a line: its encoding, its separator and its rows."""
+"""Text with a row to a line, cut into cells a block at a time."""
 
+import contextlib
 import csv
 import io
 import itertools
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
-import charset_normalizer
+import pandas as pd
 
+from binomia import limits
 from binomia.errors import InputError
 from binomia.tables.cells import is_number
-from binomia.tables.layout import ROWS_SEARCHED, Row
+from binomia.tables.cutting import Irregular, count_lines, cut
+from binomia.tables.layout import ROWS_SEARCHED, Row, body, find_layout, grid_of
+from binomia.tables.options import Request
+from binomia.tables.table import Table
 
-SPACES = " "
-
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_PIECE = re.compile(r".{1,4000}[^\n]*\n?", re.S)  # whole lines; StringIO takes four bytes a character
+_SPACES = " "
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
+_MOST_THREADS = 4  # each holds a block's cells
+_ENDING_BYTES = 1 << 16  # enough for any notes below a table, which must share a block with its last row
 
 
-def decode(raw: bytes, name: str) -> str:
-    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{name} is not a table of text; save it as CSV in UTF-8, xlsx, Parquet or JSON lines")
-    return text
+def read_delimited(blocks: Iterator[bytes], name: str, request: Request) -> Iterator[Table]:
+    """Cells stay text. They are held as categories, so that each distinct one is converted only once."""
+    pieces = _whole_rows(blocks)
+    first, is_last = next(pieces)
+    separator = _find_separator(first, named_csv=name.lower().endswith(".csv"))
+    head = list(itertools.islice(_split_rows(first, separator), ROWS_SEARCHED + 1))
+    layout = find_layout(head[:ROWS_SEARCHED], request.expect)
+    if not layout.names:
+        raise InputError(f"{name} has no rows of data")
+    width, needed = len(layout.names), [at for at, column in enumerate(layout.names) if request.needs(column)]
+
+    def table_of(block: bytes, start: int, is_last: bool) -> Table:
+        has_signs, grid = b"#" in block, None
+        if block and separator != _SPACES:
+            with contextlib.suppress(Irregular):
+                chosen = range(width) if block is first or has_signs else needed  # for the head, and for comments
+                columns = cut(block, separator, width, chosen, words_matter=request.totals_anywhere)
+                grid = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(start, start + len(columns[0])), copy=False)
+        if grid is None:
+            rows = list(_split_rows(block, separator, start, name))
+            grid = grid_of(rows, width, name, may_be_short=separator != _SPACES).astype("category")
+        grid = body(grid, layout, is_last=is_last, may_have_comments=has_signs)
+        return Table.of(name, layout.names, grid, request.options, separator)
+
+    start = next((number for number, _ in head if number >= layout.first_row), layout.first_row)
+    first = b"".join(first.split(b"\n", start - 1)[start - 1 :])
+    with ThreadPoolExecutor(threads := min(limits.cores(), _MOST_THREADS)) as pool:
+        begun: deque[Future[Table]] = deque()
+        for block, is_end in itertools.chain([(first, is_last)], pieces):
+            begun.append(pool.submit(table_of, block, start, is_end))
+            start += count_lines(block)
+            if len(begun) > threads:
+                yield begun.popleft().result()
+        yield from (table.result() for table in begun)
 
 
-def find_separator(text: str, *, named_csv: bool) -> str:
-    """The separator that cuts most of the first rows into the same number of cells."""
-    if declared := re.match(r'"?sep=(.)"?\s', text):
-        return declared[1]
-    text = text[:100_000]
+def _whole_rows(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The blocks, joined where one ends inside quotes, each with whether it is the last."""
+    held = next(blocks, b"")
+    for block in blocks:
+        if b'"' in held and held.count(b'"') % 2:
+            # A mark inside a cell, as in 5" disk, opens nothing. One that opens a cell is closed before long.
+            closed = re.match(rb'(?:[^"]*"[^"]*")*?[^"]*"(?=[,;\t| \n])(?:[^"\n]|"[^"]*")*\n', block[:_ENDING_BYTES])
+            end = closed.end() if closed else 0
+            held, block = held + block[:end], block[end:]
+        if len(block) < _ENDING_BYTES:
+            held += block
+        else:
+            yield held, False
+            held = block
+    yield held if held.endswith(b"\n") else held + b"\n", True
+
+
+def _find_separator(text: bytes, *, named_csv: bool) -> str:
+    """The separator that cuts most of the first rows into the same number of cells.
+
+    `csv.Sniffer` is no help: it is misled by titles, and by decimal commas.
+    """
+    if declared := re.match(rb'"?sep=([\t -~])"?\s', text):
+        return declared[1].decode()
     scores: dict[str, int] = {}
-    for separator in ["\t", ";", "|", ",", SPACES]:  # on a tie, commas and spaces are likelier to be within cells
-        if separator not in text or (separator == SPACES and scores):
+    for separator in ["\t", ";", "|", ",", _SPACES]:  # on a tie, commas and spaces are likelier to be within cells
+        if separator.encode() not in text[:100_000] or (separator == _SPACES and scores):
             continue
-        rows = [cells for _, cells in itertools.islice(split_rows(text, separator, None), ROWS_SEARCHED)]
+        rows = [cells for _, cells in itertools.islice(_split_rows(text, separator), ROWS_SEARCHED)]
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         if not widths:
             continue
         width, agreeing = widths.most_common(1)[0]
         even = [cells for cells in rows if len(cells) == width]
-        if separator == SPACES:
+        if separator == _SPACES:
             has_numbers = any(map(is_number, even[-1]))
             is_one_column = len(rows[0]) != width and any(map(is_number, even[0])) and len(rows) == agreeing + 1
             if is_one_column or (named_csv and not has_numbers) or agreeing <= len(rows) / 2:
@@ -53,24 +106,24 @@ def find_separator(text: str, *, named_csv: bool) -> str:
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def split_rows(text: str, separator: str, name: str | None) -> Iterator[Row]:
+def _split_rows(text: bytes, separator: str, start: int = 1, name: str | None = None) -> Iterator[Row]:
     """The rows that aren't empty. Without a file's `name`, this is a trial, which stops quietly at broken quoting."""
-    lines = itertools.chain.from_iterable(io.StringIO(piece[0], newline="") for piece in _PIECE.finditer(text))
-    if separator == SPACES:
-        for number, line in enumerate(lines, start=1):
+    lines = map(bytes.decode, io.BytesIO(text))
+    if separator == _SPACES:
+        for number, line in enumerate(lines, start):
             sign = "#" * line.startswith("#")
             if words := [quoted or bare for quoted, bare in _WORD.findall(line.removeprefix(sign))]:
                 yield number, [sign + words[0], *words[1:]]
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    number = 1
+    number = start
     try:
         for cells in reader:
-            if reader.line_num > number and name and _swallowed_rows(cells, separator):
+            if start + reader.line_num > number + 1 and name and _swallowed_rows(cells, separator):
                 raise csv.Error("a quotation mark is never closed")
             if "".join(cells).strip() and not (number == 1 and cells[0].startswith("sep=")):
                 yield number, cells
-            number = reader.line_num + 1
+            number = start + reader.line_num
     except csv.Error as error:
         if name:
             raise InputError(f"{name}, row {number}: {error}") from None

@@ -9,9 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from binomia.errors import InputError, quote
-from binomia.tables.table import is_text
-
-Factor = tuple[NDArray[np.intp], pd.Index]  # each row's position among the distinct names, and those names
+from binomia.tables.table import Factor, is_text
 
 
 def number_groups(
@@ -37,6 +35,8 @@ def number_groups(
 def join_factors(first: Factor, second: Factor) -> Factor:
     """The rows of one and then of the other. Names of different types match if one spells the other."""
     one, other = first[1], second[1]
+    if getattr(one, "tz", None) and getattr(other, "tz", None):
+        one = one.tz_convert(other.tz)
     kinds = {one.dtype.kind, other.dtype.kind}
     if one.dtype != other.dtype and not (kinds <= set("iuf") or kinds == {"M"}):
         try:
@@ -53,7 +53,7 @@ def _typed_as(names: pd.Index, other: pd.Index) -> pd.Index:
         return names
     if other.dtype.kind == "f":
         return names.astype(str).astype(other.dtype)
-    if isinstance(other.dtype, pd.DatetimeTZDtype):  # Parquet's zoned times are read as bare UTC
+    if isinstance(other.dtype, pd.DatetimeTZDtype):
         return pd.to_datetime(names.astype(str), format="ISO8601", utc=True).astype(other.dtype)
     if other.dtype.kind == "M" and names.astype(str).str.match(r"\d{4}").all():  # only year first is unambiguous
         return names.astype(str).astype(other.dtype)  # in that unit at once, as nanoseconds begin in 1677

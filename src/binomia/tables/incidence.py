@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from binomia.arrays import Floats
 from binomia.checks import require_memory
 from binomia.errors import InputError, quote
-from binomia.tables.condensing import Wanted, begin_reading
 from binomia.tables.groups import number_groups
 from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
 from binomia.tables.periods import Period, Times, for_result, in_own_unit, spell
@@ -22,6 +21,9 @@ from binomia.tables.tallies import tally
 MOST_PERIODS = 100_000  # over 270 years of days; more comes from a mistyped date
 
 _BYTES_PER_COUNT = 100
+_STRAY_DAYS = 5 * 365
+_STRAY_PERIODS = 100
+_STRAY_SHARE = 0.05
 
 
 def incidence(
@@ -40,6 +42,7 @@ def incidence(
     sheet: str | None = None,
     totals: str | None = None,
     spellings: str | None = None,
+    zone: str | None = None,
 ) -> pd.DataFrame:
     """Counts per period, zeros included. The columns are `time`, those of `by`, and `cases`.
 
@@ -58,19 +61,19 @@ def incidence(
         undated: "drop" leaves out the rows without a time, which are otherwise refused.
         falls: What to do where a running total falls, which is otherwise refused. "revise" lowers the earlier totals
             to it; "skip" ignores reports until the total has recovered.
-        date_order, decimal, sheet, totals, spellings: How to read an ambiguous table. A message says when one is due.
+        date_order, decimal, sheet, totals, spellings, zone: How to read an ambiguous table, when a message asks.
     """
     time, by, series = column_name("time", time), column_names("by", by), column_names("cumulative", cumulative)
     refuse_clashes([time, *by], series or ["cases"])
     check_choice("undated", undated, ("drop",))
     check_choice("falls", falls, ("revise", "skip"))
-    span, options = Period.parse(period), ReadOptions(date_order, decimal, sheet, totals, spellings)
+    span, options = Period.parse(period), ReadOptions(date_order, decimal, sheet, totals, spellings, zone)
     if series:
         table = open_table(data, expect=[time, *by, *series], **asdict(options))
         cases = np.ones(len(table))
     else:
         by_day = time if span.is_whole_days and ":" not in str(end) else None
-        counted = tally(begin_reading(data, Wanted([*by, time], None, None, options, by_day)))
+        counted = tally(data, [*by, time], options, by_day=by_day)
         table, cases = counted.table, counted.trials
 
     times = table.times(time, blanks=True)
@@ -90,6 +93,7 @@ def incidence(
     index = _index(span, times)
     first, final = index.min(), index.max() if last is None else max(index.max(), _index(span, last)[0])
     step, steps = index - first, int(final - first) + 1
+    _refuse_strays(table, time, step, cases, span, dates=times.dtype.kind == "M")
     if steps > MOST_PERIODS:
         raise InputError(
             f"{table.place(int(times.argmin()), time)}: from {spell(times.min())} to "
@@ -118,6 +122,22 @@ def incidence(
     return (_wide if wide and by else _long)(time, for_result(ends), names, counts)
 
 
+def _refuse_strays(
+    table: Table, time: str, step: NDArray[np.int64], cases: NDArray[Any], span: Period, *, dates: bool
+) -> None:
+    """A few dates that lie years from all the rest are typing slips or stand for blanks."""
+    least = max(_STRAY_PERIODS, _STRAY_DAYS / span.mean_days)
+    if not dates or step.max() <= least:
+        return
+    steps = np.sort(pd.unique(step))
+    starts = steps[np.diff(steps, prepend=-np.inf) > least]
+    cluster = np.searchsorted(starts, step, side="right") - 1
+    sizes = np.bincount(cluster, cases)
+    if sizes.max() > 1 and sizes.sum() - sizes.max() <= max(1, _STRAY_SHARE * sizes.sum()):
+        rule = "is years away from the other dates; mend or clear it or, if it is right, choose a longer period"
+        table.refuse(cluster != sizes.argmax(), time, rule)
+
+
 def _end_of_list(times: Times) -> Times:
     """How far a line list is known to run: to its last case, whose date may stand for a whole year, month or week."""
     if times.dtype.kind == "M" and times.min() < times.max():
@@ -140,7 +160,7 @@ def _ends(span: Period, index: NDArray[np.int64], *, dates: bool) -> Times:
 def _end(end: object, times: Times, options: ReadOptions) -> Times:
     """`end` as an array of one time, read as a cell of the column would be."""
     try:
-        last = open_table({"end": [end]}, date_order=options.date_order).times("end")
+        last = open_table({"end": [end]}, date_order=options.date_order, zone=options.zone).times("end")
         if last.dtype == times.dtype:
             return last
     except InputError:

@@ -2,13 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 from binomia.errors import InputError, quote
-from binomia.tables.cells import is_number, name_key
+from binomia.tables.cells import is_number, name_key, restore_text
 from binomia.tables.dates import looks_like_date
-from binomia.tables.writing import restore_text
 
 Row = tuple[int, Sequence[object]]  # the row's number as its user sees it, and its cells
 
@@ -25,7 +27,7 @@ class Layout:
 
 
 def is_empty(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
 
 
 def filled(cells: Iterable[object]) -> list[object]:
@@ -60,37 +62,62 @@ def find_layout(rows: Sequence[Row], expect: Sequence[str]) -> Layout:
     return Layout([""] * len(cells), number, 0) if is_data else _headed_by(wide[0], 0)
 
 
-def body(rows: Iterable[Row], layout: Layout, name: str, *, may_be_short: bool = True) -> Iterator[Row]:
-    """The rows of data, each as wide as the header."""
-    width = len(layout.names)
-    for number, cells in rows if len(filled(layout.names)) < 2 else without_footnotes(rows):
-        if number < layout.first_row or _is_comment(cells):
-            continue
-        if len(cells) != width:
-            if filled(cells[width:]) or not may_be_short:
-                raise InputError(
-                    f"{name}, row {number}: {len(cells)} cells, but the header has {width}; "
-                    f"put quotes around any cell that holds the separator ({quote(', '.join(map(str, cells)))})"
-                )
-            cells = [*cells[:width], *[""] * (width - len(cells))]
-        yield number, cells
+def grid_of(rows: Sequence[Row], width: int, name: str, *, may_be_short: bool = True) -> pd.DataFrame:
+    """Rows of any width as a frame of that `width`, indexed by their numbers."""
+    rows = [row for row in rows if not _is_comment(row[1])]
+    for number, cells in rows[: len(rows) - _count_notes(rows)]:
+        if len(cells) != width and (filled(cells[width:]) or not may_be_short):
+            raise InputError(
+                f"{name}, row {number}: {len(cells)} cells, but the header has {width}; "
+                f"put quotes around any cell that holds the separator ({quote(', '.join(map(str, cells)))})"
+            )
+    even = [cells if len(cells) == width else [*cells, *[""] * width][:width] for _, cells in rows]
+    return pd.DataFrame(even, [number for number, _ in rows], range(width), dtype=object)
 
 
-def without_footnotes(rows: Iterable[Row]) -> Iterator[Row]:
-    """All but the notes below a table: after an empty row, a cell of prose to a row, down to the end."""
-    notes: list[Row] = []
-    above = 0
-    for row in rows:
-        number, cells = row
-        if notes or number > above + 1:
-            first, *others = filled(cells) or [""]
-            if not others and not _is_value(first) and (notes or _NOTE.match(str(first))):
-                notes.append(row)
-                continue
-            yield from notes
-            notes = []
-        yield row
-        above = number
+def body(grid: pd.DataFrame, layout: Layout, *, is_last: bool = True, may_have_comments: bool = False) -> pd.DataFrame:
+    """The rows of data: not those that are empty, comments, or notes below the table."""
+    grid = without_empty_rows(grid)
+    if may_have_comments:
+        signed = grid[grid.iloc[:, 0].str.startswith("# ", na=False).to_numpy(bool)]
+        grid = grid.drop([number for number, cells in _rows(signed) if _is_comment(cells)])
+    if is_last and len(filled(layout.names)) > 1:
+        header: Row = (layout.first_row - 1, layout.names)
+        ending = [header, *_rows(grid.iloc[-ROWS_SEARCHED:])][-ROWS_SEARCHED:]
+        grid = grid.iloc[: len(grid) - _count_notes(ending)]
+    return grid
+
+
+def without_empty_rows(grid: pd.DataFrame) -> pd.DataFrame:
+    columns = sorted((cells for _, cells in grid.items()), key=_cost_to_search)
+    if any(all(map(str.strip, cells.dtype.categories.tolist())) for cells in columns if cells.dtype == "category"):
+        return grid
+    empty = np.arange(len(grid))
+    for column in columns:
+        cells = column.iloc[empty]
+        empty = empty[np.asarray(cells.map(is_empty) if cells.dtype.kind == "O" else cells.isna(), bool)]
+    return grid.drop(grid.index[empty]) if len(empty) else grid
+
+
+def _cost_to_search(column: pd.Series) -> int:
+    """How many cells Python would have to look at."""
+    return len(getattr(column.dtype, "categories", column)) if column.dtype.kind == "O" else 0
+
+
+def _rows(grid: pd.DataFrame) -> list[Row]:
+    return list(zip(grid.index, grid.to_numpy(object).tolist(), strict=True))
+
+
+def _count_notes(rows: Sequence[Row]) -> int:
+    """How many of the last rows are notes: after an empty row, a cell of prose to a row, down to the end."""
+    notes = 0
+    for count, (below, above) in enumerate(itertools.pairwise(reversed(rows)), start=1):
+        first, *others = filled(below[1])
+        if others or _is_value(first):
+            break
+        if below[0] > above[0] + 1 and _NOTE.match(str(first)):
+            notes = count
+    return notes
 
 
 def _headed_by(row: Row, matches: int) -> Layout:

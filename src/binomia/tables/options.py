@@ -1,5 +1,6 @@
 """What a user can say about a file that doesn't speak for itself, and how a column is named."""
 
+import zoneinfo
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,12 +16,28 @@ class ReadOptions:
     sheet: str | None = None
     totals: str | None = None
     spellings: str | None = None
+    zone: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("date_order", self.date_order, DATE_ORDERS)
         check_choice("decimal", self.decimal, (".", ","))
         check_choice("totals", self.totals, ("drop", "keep"))
         check_choice("spellings", self.spellings, ("merge", "keep"))
+        if self.zone not in (None, "local") and str(self.zone) not in (zones := zoneinfo.available_timezones()):
+            raise unknown_name("zone", self.zone, ["local", "UTC", *sorted(zones)])
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a caller wants of a table. The names that it expects help to find the header and the sheet."""
+
+    expect: Sequence[str]
+    options: ReadOptions
+    only_expected: bool = False  # other columns needn't be read in full...
+    totals_anywhere: bool = True  # ...unless they may label a row as a total
+
+    def needs(self, column: str) -> bool:
+        return not (self.only_expected and column) or name_key(column) in map(name_key, self.expect)
 
 
 def find_column(columns: Sequence[str], column: str, table: str) -> int:

@@ -1,115 +1,117 @@
-"""The one reader of users' tables.
+"""The one reader of users' tables: bytes, then batches of cells, whose columns a `Table` converts on request.
 
     table = open_table("flu.csv", expect=["day", "in_bed"])
     days, in_bed = table.times("day"), table.counts("in_bed", blanks=True)
     table.refuse(in_bed > 763, "in_bed", "is more than the school holds")
 
-A `Table` also has `columns`, `find`, `numbers`, `labels`, `is_numeric`, `place` and `error`.
+`open_table` joins the batches, and `tallies.tally` adds them up.
 """
 
 import contextlib
+import gzip
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-import pandas as pd
-
+from binomia import tables
 from binomia.errors import InputError, quote
-from binomia.tables.layout import filled
-from binomia.tables.options import ReadOptions
-from binomia.tables.sources import Source, open_file
-from binomia.tables.table import Table
+from binomia.tables.decoding import utf8_blocks
+from binomia.tables.delimited import read_delimited
+from binomia.tables.frames import read_frame
+from binomia.tables.layout import is_empty
+from binomia.tables.options import ReadOptions, Request
+from binomia.tables.parquet import read_parquet
+from binomia.tables.records import read_records
+from binomia.tables.table import ROWS_SAMPLED, Table, join
 from binomia.tables.totals import rows_of_data
+from binomia.tables.workbooks import read_workbook
 
-__all__ = ["Data", "Table", "open_table"]
+__all__ = ["Data", "Table", "open_table", "read_batches"]
+
 
 Data: TypeAlias = Any  # a path ("-" is standard input), a pandas or polars frame, or a dict of columns
 
 
-def open_table(
-    data: Data,
-    *,
-    expect: Sequence[str] = (),
-    name: str = "data",
-    date_order: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    totals: str | None = None,
-    spellings: str | None = None,
-) -> Table:
+def open_table(data: Data, *, expect: Sequence[str] = (), name: str = "data", **options: Any) -> Table:
     """Read a whole table, without its titles, empty rows and totals. One with no rows is refused.
 
     `expect` lists column names that help to find the header and the sheet. `name` is what messages call a frame.
-    Columns without a header are named "column 1", "column 2", ... The other options are the user's: see
-    docs/data-files.md.
+    Columns without a header are named "column 1", "column 2", ... The `options` are those of `ReadOptions`.
     """
-    options = ReadOptions(date_order, decimal, sheet, totals, spellings)
-    table = hold(open_source(data, expect, name, options), options)
+    table = join(list(read_batches(data, Request(expect, ReadOptions(**options)), name)))
+    columns = enumerate(zip(table.columns, table.cells, strict=True))
+    table = table.select(
+        [at for at, (key, cells) in columns if key != f"column {at + 1}" or not all(map(is_empty, cells))]
+    )
     rows = rows_of_data(table)
     return table if rows is None else table.take(rows)
 
 
-def open_source(data: Data, expect: Sequence[str], name: str, options: ReadOptions) -> Source | Table:
-    """A file, ready to be held or scanned, or a frame as a table."""
-    if isinstance(data, Source | Table):
-        return data
+def read_batches(data: Data, request: Request, name: str = "data") -> Iterator[Table]:
+    """The rows, a batch at a time. Each batch carries the head of the first, so that all are read alike."""
     if isinstance(data, str | os.PathLike):
-        return open_file(os.fsdecode(data), expect, options.sheet)
-    if isinstance(data, pd.DataFrame):
-        levels = [level for level in data.index.names if level is not None and level not in data.columns]
-        columns = [(level, pd.Series(data.index.get_level_values(level))) for level in levels] + list(data.items())
-        index = data.index if data.index.is_unique and not levels else range(len(data))
-        return Table(
-            name, [str(key) for key, _ in columns], [cells for _, cells in columns], index.__getitem__, options
-        )
-    if type(data).__module__.startswith("polars") and hasattr(data, "lazy"):
-        data = {column.name: column.to_numpy() for column in _without_zones(data.lazy().collect())}
-    if not isinstance(data, Mapping):
-        raise InputError(f"{name} must be a path, a pandas or polars frame, or a dict of columns, not {quote(data)}")
-    cells = [_column(name, key, column) for key, column in data.items()]
-    if len({len(column) for column in cells}) > 1:
-        lengths = ", ".join(f"{quote(key)} has {len(column)}" for key, column in zip(data, cells, strict=True))
-        raise InputError(f"the columns of {name} must be equally long, but {lengths}")
-    return Table(name, [str(key) for key in data], cells, int, options)
-
-
-def hold(source: Source | Table, options: ReadOptions) -> Table:
-    """The whole table, in memory."""
-    if isinstance(source, Table):
-        return require_rows(source)
-    cells: Sequence[Any]
-    if source.scan:
-        cells, locate = source.scan.load(), source.scan.row_number
+        name = "standard input" if data == "-" else os.fsdecode(data)
+        batches = _read_file(os.fsdecode(data), name, request)
     else:
-        cells = list(zip(*(row for _, row in source.rows), strict=True)) or [()] * len(source.columns)
-        locate = [number for number, _ in source.rows].__getitem__
-    used = [at for at, column in enumerate(cells) if source.columns[at] or filled(column)]
-    return require_rows(table_of(source, used, [cells[at] for at in used], locate, options))
+        batches = iter([data if isinstance(data, Table) else read_frame(data, name, request.options)])
+    head = None
+    for batch in filter(len, batches):
+        head = head or [cells.iloc[:ROWS_SAMPLED].copy() for cells in batch.cells]
+        yield replace(batch, head=head)
+    if head is None:
+        raise InputError(f"{name} has no rows of data")
 
 
-def table_of(source: Source, used: Sequence[int], cells: Sequence[Any], locate: Any, options: ReadOptions) -> Table:
-    """A table of some of a file's columns."""
-    names = list(map(source.names.__getitem__, used))
-    series = [pd.Series(column, dtype=getattr(column, "dtype", object), copy=False) for column in cells]
-    return Table(source.name, names, series, locate, options, source.separator)
+def _read_file(given: str, name: str, request: Request) -> Iterator[Table]:
+    if "\0" in given or "\n" in given:
+        raise InputError(f"{quote(given)} is not a file's name")
+    if given == "-" and sys.stdin.isatty():
+        raise InputError("'-' means standard input, but nothing is piped in")
+    try:
+        with contextlib.ExitStack() as scope:
+            path = Path(given).expanduser()
+            if given == "-" or not path.is_file():  # a pipe can be read only once
+                path = _copy(sys.stdin.buffer if given == "-" else scope.enter_context(path.open("rb")), scope)
+            if _signature(path).startswith(b"\x1f\x8b"):
+                path = _copy(scope.enter_context(gzip.open(path)), scope)
+            yield from _read_by_kind(path, name, request)
+    except (OSError, EOFError, RuntimeError, zlib.error) as error:
+        hint = "; download it first" if "://" in given else ""
+        raise InputError(f"can't read {quote(name)}: {getattr(error, 'strerror', None) or error}{hint}") from None
 
 
-def require_rows(table: Table) -> Table:
-    if not len(table):
-        raise InputError(f"{table.name} has no rows of data")
-    return table
+def _read_by_kind(path: Path, name: str, request: Request) -> Iterator[Table]:
+    def blocks() -> Iterator[bytes]:
+        with path.open("rb") as stream:
+            yield from utf8_blocks(stream, name)
+
+    signature = _signature(path)
+    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return read_workbook(path, name, request)
+    if request.options.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheet {quote(request.options.sheet)}")
+    if signature == b"PAR1":
+        return read_parquet(path, name, request)
+    if signature == b"\x89HDF":
+        return tables.netcdf.read_netcdf(path, name, request)
+    if b"".join(next(blocks(), b"")[:1000].split()).startswith((b'{"', b"[{")):
+        return read_records(blocks, name, request)
+    return read_delimited(blocks(), name, request)
 
 
-def _column(name: str, key: object, column: Any) -> pd.Series:
-    if isinstance(column, str | bytes | Mapping | set) or not np.iterable(column) or getattr(column, "ndim", 1) != 1:
-        raise InputError(f"{name}[{quote(key)}] must be a column of values, not {quote(column)}")
-    if getattr(column, "dtype", None) != np.dtype(object):
-        with contextlib.suppress(OverflowError):  # an integer too large for a float, which its cell's check refuses
-            return pd.Series(column, copy=False)
-    return pd.Series(column, dtype=object, copy=False)
+def _copy(stream: Any, scope: contextlib.ExitStack) -> Path:
+    path = Path(scope.enter_context(tempfile.TemporaryDirectory(prefix="binomia-")), "copy")
+    with path.open("wb") as copy:
+        shutil.copyfileobj(stream, copy)
+    return path
 
 
-def _without_zones(frame: Any) -> list[Any]:
-    """The columns of a polars frame, with times on their own clock, as pandas would give them."""
-    return [each.dt.replace_time_zone(None) if getattr(each.dtype, "time_zone", None) else each for each in frame]
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(4)

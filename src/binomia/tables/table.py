@@ -1,7 +1,7 @@
-"""A table in memory, whose columns are converted strictly and whose rows can be named in a message."""
+"""A table or a batch of its rows, whose columns are converted strictly and whose rows can be named in a message."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,13 +14,17 @@ from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote
 from binomia.tables import cells as parsers
-from binomia.tables.cells import BadCell, NumberStyle
+from binomia.tables.cells import BadCell, NumberStyle, Unreadable, restore_text
 from binomia.tables.dates import BadDate, looks_like_date, parse_dates
 from binomia.tables.options import ReadOptions, find_column
-from binomia.tables.writing import restore_text
 
-_CELLS_SAMPLED = 2000
+MOST_COLUMNS = 16_384  # as in Excel
+ROWS_SAMPLED = 2000
+
 _COLUMNS_SAMPLED = 50
+
+Codes = NDArray[np.intp] | None
+Factor = tuple[NDArray[np.intp], pd.Index]  # each row's position among the distinct cells (-1 if missing), and those
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +34,25 @@ class Table:
     name: str  # the file, or the argument that held the frame
     columns: list[str]
     cells: list[pd.Series]
-    locate: Callable[[int], object]  # a row's number as its user sees it
+    rows: pd.Index  # their numbers, as the user sees them
     options: ReadOptions
     separator: str | None = None  # of a file of text
-    _factors: dict[str, tuple[NDArray[np.intp], pd.Index]] = field(default_factory=dict, init=False, repr=False)
+    head: Sequence[pd.Series] = ()  # the first cells of each column of the data, whichever rows these are
+    zone_unknown: frozenset[str] = frozenset()  # columns that are in UTC only because the file names no zone
+    _factors: dict[str, Factor] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(
+        cls, name: str, names: Sequence[str], grid: pd.DataFrame, options: ReadOptions, separator: str | None = None
+    ) -> "Table":
+        """From a file's cells, indexed by the numbers of their rows."""
+        if len(names) > MOST_COLUMNS:
+            raise InputError(f"{name} has {len(names):,} columns; the most is {MOST_COLUMNS:,}")
+        columns = [column or f"column {at}" for at, column in enumerate(names, start=1)]
+        return cls(name, columns, [cells for _, cells in grid.items()], grid.index, options, separator)
 
     def __len__(self) -> int:
-        return len(self.cells[0]) if self.cells else 0
+        return len(self.rows) if self.cells else 0
 
     def __contains__(self, column: str) -> bool:
         return parsers.name_key(column) in map(parsers.name_key, self.columns)
@@ -51,8 +67,16 @@ class Table:
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
         """Only these rows, which keep their numbers."""
-        cells = [column.iloc[rows] for column in self.cells]
-        return replace(self, cells=cells, locate=lambda row: self.locate(int(rows[row])))
+        return replace(self, cells=[column.iloc[rows] for column in self.cells], rows=self.rows[rows])
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        """Only the columns at these positions."""
+        names, cells, head = ([each[at] for at in columns] for each in (self.columns, self.cells, self.head))
+        return replace(self, columns=names, cells=cells, head=head)
+
+    def locate(self, row: int) -> object:
+        """A row's number as its user sees it."""
+        return self.rows[row]
 
     def place(self, row: int, column: str | None = None) -> str:
         """Such as "cases.csv, row 7, column 'onset'"."""
@@ -62,6 +86,8 @@ class Table:
         """The error for one cell. `rule` completes a sentence that begins with its value: "is not a date"."""
         cell = self.raw(column).iloc[int(row)]
         is_empty = pd.isna(cell) is True or str(cell).strip() == ""
+        if row == 0 and self._begins_with_units():
+            rule += "; if this is a row of units or a second header, delete it"
         return InputError(f"{self.place(row, column)}: {'the cell' if is_empty else quote(cell)} {rule}")
 
     def refuse(self, broken: NDArray[np.bool_], column: str, rule: str) -> None:
@@ -71,28 +97,31 @@ class Table:
 
     def numbers(self, column: str, *, blanks: bool = False) -> Floats:
         """Finite numbers. With `blanks`, an empty cell or NA is NaN; without, it is refused."""
-        values = self._floats(column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number")
-        self.refuse(np.isinf(values), column, "is not a finite number")
-        return values
+        values, codes = self._floats(
+            column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number"
+        )
+        self._refuse_values(np.isinf(values), codes, column, "is not a finite number")
+        return _spread(values, codes)
 
     def counts(self, column: str, *, blanks: bool = False) -> NDArray[Any]:
         """Whole numbers from 0 to 1e12, as int64; with `blanks`, as float64 with NaN for the blanks."""
         stored = self.raw(column)
         if isinstance(stored.dtype, np.dtype) and stored.dtype.kind in "iu" and not blanks:
-            values = stored.to_numpy()
+            values, codes = stored.to_numpy(), None
         else:
             parse = partial(parsers.parse_number, style=self._style(column), is_count=True)
-            values = self._floats(column, parse, blanks, "a count (write 0 if there were none)")
-            self.refuse(values > np.floor(values), column, "is not a whole number, as a count must be")
-        self.refuse((values < 0) | (values > MAX_COUNT), column, f"is not a count from 0 to {MAX_COUNT:,}")
-        return values if blanks else values.astype(np.int64, copy=False)
+            values, codes = self._floats(column, parse, blanks, "a count (write 0 if there were none)")
+            self._refuse_values(values > np.floor(values), codes, column, "is not a whole number, as a count must be")
+        rule = f"is not a count from 0 to {MAX_COUNT:,}"
+        self._refuse_values((values < 0) | (values > MAX_COUNT), codes, column, rule)
+        return _spread(values if blanks else values.astype(np.int64, copy=False), codes)
 
     def flags(self, column: str) -> NDArray[np.int64]:
         """Ones and zeros, from 0/1, true/false or yes/no."""
-        values = self._floats(column, parsers.parse_flag, False, "an outcome")
+        values, codes = self._floats(column, parsers.parse_flag, False, "an outcome")
         rule = "is not 0/1, true/false or yes/no; if the column holds counts, name the column of trials too"
-        self.refuse((values != 0) & (values != 1), column, rule)
-        return values.astype(np.int64)
+        self._refuse_values((values != 0) & (values != 1), codes, column, rule)
+        return _spread(values.astype(np.int64), codes)
 
     def labels(self, column: str) -> NDArray[Any]:
         """Names, none of them blank. Text stays text (007, 1.10), unless every name is a plain whole number."""
@@ -125,7 +154,7 @@ class Table:
         """Numbers as float64, or dates as datetime64[s], on the clock where they were written."""
         stored = self.raw(column)
         if stored.dtype.kind == "M":
-            times = stored.dt.tz_localize(None).to_numpy("datetime64[s]")
+            times = self._on_the_clock(column)
         elif stored.dtype.kind == "m":
             raise self.error(0, column, "is a duration; give a number or a date")
         else:
@@ -136,32 +165,66 @@ class Table:
                 return self._numeric_times(column, blanks)
             try:
                 texts = [parsers.parse_label(cell) if isinstance(cell, float) else cell for cell in distinct]
-                times = parse_dates([*texts, None], self.options.date_order)[codes]
+                times = parse_dates([*texts, None], self.options.date_order, self.options.zone)[codes]
             except BadDate as bad:
                 raise self.error(int((codes == bad.index).argmax()), column, bad.rule) from None
         if not blanks:
             self.refuse(np.isnat(times), column, "is blank, but every row needs a date")
         return times
 
-    def distinct(self, column: str) -> tuple[NDArray[np.intp], pd.Index]:
-        """Each row's position among the distinct cells as they are stored (-1 if missing), and those cells."""
+    def factors(self, column: str) -> Factor:
+        """The distinct cells as they are stored."""
         if (name := self.find(column)) not in self._factors:
             stored = self.raw(name)
-            try:
-                # pandas takes twice as long over its own text type as over the array inside it.
-                codes, cells = pd.factorize(np.asarray(stored) if is_text(stored) else stored)
-            except TypeError:  # lists, or other things that no cell should hold
-                codes, cells = pd.factorize(stored.map(str))
-            self._factors[name] = codes, pd.Index(cells, dtype=cells.dtype)
+            codes, cells = factorize(stored)
+            if isinstance(stored.dtype, pd.CategoricalDtype) and not self.separator:  # in an order that groups keep
+                codes, cells = pd.factorize(stored)
+            elif isinstance(stored.dtype, pd.CategoricalDtype):
+                is_used = np.zeros(len(cells), bool)
+                is_used[codes] = True
+                if not is_used.all():
+                    codes, cells = (is_used.cumsum() - 1)[codes], cells[is_used]
+            self._factors[name] = codes, cells
         return self._factors[name]
+
+    def distinct(self, column: str) -> Factor:
+        """The same, if they all hold values."""
+        codes, cells = self.factors(column)
+        if cells.dtype == object and cells.inferred_type.startswith("mixed"):
+            for index, cell in enumerate(cells):
+                if isinstance(cell, Unreadable):
+                    self.refuse(codes == index, column, cell.rule)
+        return codes, cells
 
     def is_numeric(self, column: str) -> bool:
         """Whether the column is meant to hold numbers: most of its first cells do."""
         stored = self.raw(column)
         if stored.dtype.kind in "iuf":
             return True
-        known = [cell for cell in stored.iloc[:_CELLS_SAMPLED].dropna() if not parsers.is_blank(cell)]
+        known = [cell for cell in stored.iloc[:ROWS_SAMPLED].dropna() if not parsers.is_blank(cell)]
         return 2 * sum(parsers.is_number(cell) and not isinstance(cell, bool) for cell in known) > len(known)
+
+    def _begins_with_units(self) -> bool:
+        """Whether the first row has no number or date, where the next has."""
+        if not self.head or len(self.head[0]) < 2 or self.rows[0] != self.head[0].index[0]:
+            return False
+        top = [cells.iloc[:2].tolist() for cells in self.head]
+        first, second = ([parsers.is_number(each[at]) or looks_like_date(each[at]) for each in top] for at in (0, 1))
+        words = [each[0] for each in top if isinstance(each[0], str) and each[0].strip()]
+        return bool(words) and any(second) and not any(first) and len(top) > 1
+
+    def _on_the_clock(self, column: str) -> NDArray[Any]:
+        stored, zone = self.raw(column).dt, self.options.zone
+        if stored.tz is not None and zone not in (None, "local"):
+            stored = stored.tz_convert(zone).dt
+        elif zone is None and self.find(column) in self.zone_unknown:
+            hours = (self.raw(column) - stored.floor("D")) / pd.Timedelta(hours=1)
+            if hours.max() >= 10 and ((hours + 1) % 24 - (hours.max() + 1) % 24).abs().max() <= 1:  # summer time
+                rule = (
+                    "may be a local midnight, but the file names no zone; set the option zone, as to Asia/Tokyo or UTC"
+                )
+                raise self.error(int(hours.argmax()), column, rule)
+        return stored.tz_localize(None).to_numpy("datetime64[s]")
 
     def _numeric_times(self, column: str, blanks: bool) -> Floats:
         times = self.numbers(column, blanks=blanks)
@@ -171,28 +234,67 @@ class Table:
             self.refuse(times == first, column, rule)
         return times
 
-    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> Floats:
+    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> tuple[Floats, Codes]:
+        """The value of each row or, if there are codes to say which row has which, of each distinct cell."""
         stored = self.raw(column)
         if stored.dtype.kind in "iufb":
-            values = stored.to_numpy(np.float64, na_value=np.nan)
+            values, codes = stored.to_numpy(np.float64, na_value=np.nan), None
         else:
             codes, distinct = self.distinct(column)
-            parsed = np.full(len(distinct) + 1, np.nan)  # the code of a missing cell is -1
+            values, rules = np.full(len(distinct) + (codes.min() < 0), np.nan), {}  # a missing cell's code is -1
             for index, cell in enumerate(distinct.tolist()):
                 try:
-                    parsed[index] = parse(cell)
+                    values[index] = parse(cell)
                 except BadCell as bad:
-                    raise self.error(int((codes == index).argmax()), column, str(bad)) from None
-            values = parsed[codes]
+                    rules[index] = str(bad)
+            if rules and (broken := np.isin(codes, list(rules))).any():
+                self.refuse(broken, column, rules[codes[broken.argmax()]])
         if not blanks:
-            self.refuse(np.isnan(values), column, f"is blank, but every row needs {need}")
-        return values
+            self._refuse_values(np.isnan(values), codes, column, f"is blank, but every row needs {need}")
+        return values, codes
+
+    def _refuse_values(self, broken: NDArray[np.bool_], codes: Codes, column: str, rule: str) -> None:
+        if broken.any():
+            self.refuse(_spread(broken, codes), column, rule)
 
     def _style(self, column: str) -> NumberStyle:
-        """The decimal mark is the one given, or else shown by this column, or else by the others."""
-        samples = (_sample(columns) for columns in ([self.raw(column)], self.cells[:_COLUMNS_SAMPLED]))
+        """The decimal mark is the one given, or else shown by the head of this column, or else by the others."""
+        own = self.head[find_column(self.columns, column, self.name)]
+        samples = (_sample(columns) for columns in ([own], self.head[:_COLUMNS_SAMPLED]))
         marks = itertools.chain([self.options.decimal], map(parsers.decimal_mark, samples))
         return NumberStyle(lambda: next(filter(None, marks), None), self.separator or ",")
+
+
+def join(batches: Sequence[Table]) -> Table:
+    """The rows of each in turn."""
+    if len(batches) == 1:
+        return batches[0]
+    cells = []
+    for parts in zip(*(batch.cells for batch in batches), strict=True):
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+            offsets = np.cumsum([0, *(len(part.cat.categories) for part in parts)])
+            merged, names = pd.factorize(np.concatenate([np.asarray(part.cat.categories, object) for part in parts]))
+            codes = [merged[offset:][part.array.codes] for offset, part in zip(offsets, parts, strict=False)]
+            cells.append(pd.Series(pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype=object))))
+        else:
+            cells.append(pd.concat(parts, ignore_index=True))
+    return replace(batches[0], cells=cells, rows=batches[0].rows.append([batch.rows for batch in batches[1:]]))
+
+
+def factorize(stored: pd.Series) -> Factor:
+    """Categories are taken as they are, even those that no row has."""
+    if isinstance(stored.dtype, pd.CategoricalDtype):
+        return stored.array.codes.astype(np.intp), stored.dtype.categories
+    try:
+        # pandas takes twice as long over its own text type as over the array inside it.
+        codes, cells = pd.factorize(np.asarray(stored) if is_text(stored) else stored)
+    except TypeError:  # lists, or other things that no cell should hold
+        codes, cells = pd.factorize(stored.map(str))
+    return codes, pd.Index(cells, dtype=cells.dtype)
+
+
+def _spread(values: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    return values if codes is None else values.take(codes)
 
 
 def is_text(stored: pd.Series | pd.Index) -> bool:
@@ -200,8 +302,8 @@ def is_text(stored: pd.Series | pd.Index) -> bool:
     return stored.dtype == object or isinstance(stored.dtype, pd.StringDtype)
 
 
-def _sample(columns: list[pd.Series]) -> Iterable[object]:
-    return itertools.chain.from_iterable(each.array[:_CELLS_SAMPLED].tolist() for each in columns if is_text(each))
+def _sample(columns: Sequence[pd.Series]) -> Iterable[object]:
+    return itertools.chain.from_iterable(each.tolist() for each in columns if each.dtype.kind == "O")
 
 
 def _is_plain_integer(text: str) -> bool:

@@ -30,7 +30,7 @@ def rows_of_data(
 
     Rows labelled as totals are left out if they do add up the others in each of the `amounts` (by default, in any
     column). Otherwise they are refused, unless the option `totals` says what they are. The `keys` are searched
-    throughout; the other columns of a long table, only if a total shows near either end.
+    throughout; other columns of a long table, unless they hold categories, only if a total shows near either end.
     """
     if table.options.totals == "keep":
         return None
@@ -39,9 +39,9 @@ def rows_of_data(
     for column, stored in zip(table.columns, table.cells, strict=True):
         if stored.dtype.kind != "O" or namesakes[column] > 1:
             continue
-        if column not in searched and (keys_only or not may_hold_total(_ends(stored))):
+        if column not in searched and (keys_only or not may_hold_total(_candidates(stored))):
             continue
-        codes, distinct = table.distinct(column)
+        codes, distinct = table.factors(column)
         if not may_hold_total(cells := [*distinct.tolist(), None]):
             continue
         certain = np.array([is_total(cell) for cell in cells])[codes] & keep
@@ -58,7 +58,9 @@ def rows_of_data(
     return None if keep.all() else np.flatnonzero(keep)
 
 
-def _ends(stored: pd.Series) -> list[object]:
+def _candidates(stored: pd.Series) -> list[object]:
+    if isinstance(stored.dtype, pd.CategoricalDtype):
+        return stored.cat.categories.tolist()
     if len(stored) > 2 * _ROWS_AT_EACH_END:
         stored = stored.iloc[np.arange(-_ROWS_AT_EACH_END, _ROWS_AT_EACH_END)]
     return np.asarray(stored, object).tolist()
