@@ -33,8 +33,11 @@ def _records(blocks: Iterator[bytes], name: str) -> Iterator[dict[int, dict[str,
         if start == 1 and block.lstrip().startswith(b"["):
             records = dict(enumerate(_parse(b"".join([block, *blocks]), name), start))
         else:
-            lines = enumerate(block.decode().split("\n"), start)
-            records = {number: _parse(line, name, number) for number, line in lines if line.strip()}
+            lines = {number: line for number, line in enumerate(block.split(b"\n"), start) if line.strip()}
+            try:  # all at once is much the quicker, but can't say which line is at fault
+                records = dict(zip(lines, _parse(b"[%b]" % b",".join(lines.values()), name), strict=True))
+            except ValueError:
+                records = {number: _parse(line, name, number) for number, line in lines.items()}
         start += block.count(b"\n")
         for number, record in records.items():
             if not isinstance(record, dict):
@@ -42,7 +45,7 @@ def _records(blocks: Iterator[bytes], name: str) -> Iterator[dict[int, dict[str,
         yield records
 
 
-def _parse(text: str | bytes, name: str, row: int | None = None) -> Any:
+def _parse(text: bytes, name: str, row: int | None = None) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
