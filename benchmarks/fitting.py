@@ -142,7 +142,7 @@ def fits(days, ess):
 def first_days():
     fit = bn.fit(MODEL, pd.read_csv(COUNTS)[:6], rng=1)
     parameters = [fit.draws[name].to_numpy().ravel() for name in ("beta", "gamma", "rho")]
-    return fit, np.column_stack([*parameters, fit.end_states.reshape(-1, 3)[:, :2]])
+    return fit, np.column_stack([*parameters, *(fit.end_states[name].ravel() for name in ("S.0", "I.0"))])
 
 
 def forecasts(runs):

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -126,3 +128,10 @@ def test_bad_input_is_refused_before_a_figure_opens(draw):
 def test_the_truth_must_be_a_number():
     with pytest.raises(bn.InputError, match="truth"):
         bn.plot.history(bn.Beta(2, 2), [(1, 2)], truth="high")
+
+
+@pytest.mark.parametrize("label", ["red\x1b[31m", "bell\x07 \ufffe"])
+def test_control_characters_leave_an_svg_sound(label, tmp_path):
+    table = bn.rates({"who": [label, "plain"], "won": [1, 0]}, successes="won", by="who")
+    bn.plot.intervals(table).figure.savefig(tmp_path / "plot.svg")
+    assert ElementTree.parse(tmp_path / "plot.svg").getroot().tag.endswith("svg")

@@ -34,7 +34,7 @@ class _Stratum:
     best: dict[str, float]
 
 
-@reader_options(without=["date_order"])
+@reader_options(without=["date_order", "zone"])
 def compare(
     data: Annotated[
         list[str],

@@ -12,7 +12,7 @@ from binomia.cli.options import Mass, Out, Plot, reader_options
 from binomia.cli.output import show
 
 
-@reader_options(without=["date_order", "spellings"])
+@reader_options(without=["date_order", "zone", "spellings"])
 def households(
     data: Annotated[str, typer.Argument(metavar="FILE", help="A row for each outbreak, or each kind of outbreak.")],
     susceptibles: Annotated[str, typer.Option(metavar="COLUMN", help="Members at risk, besides the first cases.")],

@@ -49,6 +49,7 @@ PERIOD = typer.Option(metavar="SPAN", help="day, week, month, quarter, year, '2 
 
 _READER_OPTIONS = {
     "date_order": typer.Option(metavar="dmy|mdy|ymd", help="How to read a date such as 01/02/2024."),
+    "zone": typer.Option(metavar="NAME|local", help="The time zone whose days count, where offsets leave a doubt."),
     "decimal": typer.Option(metavar=".|,", help="The decimal mark, for a number such as 1.000."),
     "sheet": typer.Option(metavar="NAME", help="The sheet of a workbook."),
     "totals": typer.Option(metavar="drop|keep", help="What to do with rows that look like totals."),

@@ -14,7 +14,7 @@ from binomia.cli.output import show
 from binomia.rate_analysis.priors import read_table
 
 
-@reader_options(without=["date_order", "spellings"])
+@reader_options(without=["date_order", "zone", "spellings"])
 def sample(
     table: Annotated[str, typer.Argument(metavar="TABLE", help="A file of values and weights; - is standard input.")],
     size: Annotated[float, typer.Option("--size", "-n", metavar="N", help="How many values to draw.")] = 10,

@@ -29,7 +29,7 @@ from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
 
 _LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
-_READING = {"date_order", "decimal", "sheet", "totals"}
+_READING = {"date_order", "zone", "decimal", "sheet", "totals"}
 _OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
 _FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
 

@@ -27,8 +27,10 @@ def styled(ax: Axes | None = None, **size: Any) -> Axes:
 
 
 def literal(text: object) -> str:
-    """A user's text as a label, which matplotlib won't read as mathematics."""
-    return str(text).replace("$", r"\$")
+    """A user's text as a label, which matplotlib won't read as mathematics, and which can't break an SVG."""
+    return "".join(c if c.isprintable() or c in "\n\N{NO-BREAK SPACE}" else repr(c)[1:-1] for c in str(text)).replace(
+        "$", r"\$"
+    )
 
 
 def short(label: object, length: int = 32) -> str:
