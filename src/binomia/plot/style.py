@@ -28,9 +28,8 @@ def styled(ax: Axes | None = None, **size: Any) -> Axes:
 
 def literal(text: object) -> str:
     """A user's text as a label, which matplotlib won't read as mathematics, and which can't break an SVG."""
-    return "".join(c if c.isprintable() or c in "\n\N{NO-BREAK SPACE}" else repr(c)[1:-1] for c in str(text)).replace(
-        "$", r"\$"
-    )
+    spelt = (c if c.isprintable() or c in "\n\N{NO-BREAK SPACE}" else repr(c)[1:-1] for c in str(text))
+    return "".join(spelt).replace("$", r"\$")
 
 
 def short(label: object, length: int = 32) -> str:
