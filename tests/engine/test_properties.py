@@ -15,6 +15,7 @@ from binomia.engine.building import build
 from binomia.engine.outcomes import with_outcomes
 from binomia.engine.process import Process
 from binomia.models import graph
+from binomia.simulation.trajectories import Kept
 
 NAMES = ["A", "B", "C"]
 STEPS, RUNS = 30, 150
@@ -90,8 +91,7 @@ def reporting(model, outcome):
     if outcome:
         process = with_outcomes(build(model), [outcome])
         return process.reporting(process.outputs[:1])
-    process = passes.with_tallies(build(model))
-    return process.reporting(passes.trajectories(process))
+    return Kept(passes.with_tallies(build(model)), None).process
 
 
 def one_draw_at_a_time(model):
@@ -99,7 +99,7 @@ def one_draw_at_a_time(model):
     programs = {}
 
     def sampler(node, step, arguments):
-        inputs = {f"x{k}": argument for k, argument in enumerate(arguments)}
+        inputs = {f"x{k}": np.moveaxis(argument, -1, 0) for k, argument in enumerate(arguments)}
         if node not in programs:
             given = [graph.per_run(name, node.shape) for name in inputs]
             alone = graph.Node("draw", given, shape=node.shape, varies=node.varies, detail=node.detail)

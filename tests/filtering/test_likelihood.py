@@ -24,7 +24,7 @@ DENSITIES = {
 
 def likelihoods(model, data, *, particles, filters):
     """Many estimates, from filters side by side, as a fit makes them."""
-    filter_ = Filter(model, read_observed(model, data, "t", 0, gaps="carried"), ("a",))
+    filter_ = Filter(*read_observed(model, data, "t", 0, gaps="carried"), {"a": []})
     filtered = filter_.run({"a": np.full(filters, model.parameters["a"])}, particles, np.random.default_rng(1), 2)
     return np.exp(filtered.log_likelihoods)
 

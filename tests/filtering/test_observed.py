@@ -13,7 +13,7 @@ WEEKLY = small_sir({"ill": "poisson(I)"}, dt="1/7", time_unit="week")
 
 
 def steps(times, start=None, model=WEEKLY, **options):
-    return read_observed(model, {"when": times, "ill": [1] * len(times)}, "when", start, **options).steps.tolist()
+    return read_observed(model, {"when": times, "ill": [1] * len(times)}, "when", start, **options)[1].steps.tolist()
 
 
 def test_every_form_of_the_data_gives_one_answer(tmp_path):
@@ -35,7 +35,7 @@ def test_dates_start_one_interval_early_unless_told():
 @pytest.mark.parametrize("dates", [["2024-01", "2024-02", "2024-05"], ["2024-01-31", "2024-02-29", "2024-05-31"]])
 def test_months_are_the_calendar_s(dates):
     monthly = small_sir({"ill": "poisson(I)"}, time_unit="month")
-    observed = read_observed(monthly, {"when": dates, "ill": [1, 2, 3]}, None, None)
+    _, observed = read_observed(monthly, {"when": dates, "ill": [1, 2, 3]}, None, None)
     assert observed.steps.tolist() == [1, 2, 5]
     assert (observed.calendar.dates(observed.steps) == np.array(dates, "datetime64[s]")).all()
 
@@ -92,7 +92,7 @@ def test_bad_tables_are_refused(data, message):
 @pytest.mark.parametrize("days", [1, 7, 28])
 def test_days_are_equal_in_any_unit(unit, dt, days):
     model, dates = small_sir({"ill": "poisson(I)"}, time_unit=unit, dt=dt), pd.date_range("2023-01-31", "2025-03-31")
-    observed = read_observed(model, {"when": dates[::days], "ill": [1] * len(dates[::days])}, None, None)
+    _, observed = read_observed(model, {"when": dates[::days], "ill": [1] * len(dates[::days])}, None, None)
     assert observed.steps.tolist() == list(range(days, len(dates) + days, days))
     assert (observed.calendar.dates(observed.steps * float(model.dt)) == dates[::days]).all()
 
@@ -110,7 +110,7 @@ def test_days_are_equal_in_any_unit(unit, dt, days):
 )
 def test_monthly_and_yearly_rows_fit_steps_of_months_or_of_days(dt, dates, expected):
     model = small_sir({"ill": "poisson(I)"}, time_unit="year", dt=dt)
-    observed = read_observed(model, {"when": dates, "ill": [1, 1, 1]}, None, None)
+    _, observed = read_observed(model, {"when": dates, "ill": [1, 1, 1]}, None, None)
     assert observed.steps.tolist() == expected
     times = np.arange(2000) * float(model.dt)
     every_step = observed.calendar.dates(times)
@@ -141,7 +141,7 @@ def test_a_unit_is_found_however_the_column_spells_it(unit, columns):
             with pytest.raises(bn.InputError, match=f"counts {unit}s, but the model's time is in days"):
                 read_observed(daily, data, None, None)
         own = small_sir({"ill": "poisson(I)"}, time_unit=unit or "day")
-        assert read_observed(own, data, None, None).steps.tolist() == [1, 2]
+        assert read_observed(own, data, None, None)[1].steps.tolist() == [1, 2]
 
 
 @pytest.mark.filterwarnings("ignore:The data say little")

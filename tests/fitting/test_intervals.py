@@ -182,7 +182,7 @@ def test_only_a_long_column_that_mostly_rises_is_asked_about():
 @given(st.lists(st.tuples(st.integers(1, 4), st.integers(5, 9)), min_size=1, max_size=15))
 def test_totals_give_what_their_rises_do_whatever_rows_are_absent(rows):
     gaps, counts = np.array(rows).T
-    totals = read_observed(steady(), {"t": gaps.cumsum(), "sick": counts.cumsum()}, None, None, cumulative=True)
+    _, totals = read_observed(steady(), {"t": gaps.cumsum(), "sick": counts.cumsum()}, None, None, cumulative=True)
     assert (totals.steps.tolist(), totals.counts[:, 0].tolist()) == (gaps.cumsum().tolist(), counts.tolist())
 
 

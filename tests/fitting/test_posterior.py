@@ -139,7 +139,6 @@ def test_a_prior_that_fights_the_data_is_reported(prior, converged, message):
         ({}, "nothing to fit"),
         ({"priors": {"b": "uniform(2, 3)"}}, "every value drawn from the priors fails.*flow 'recovery'"),
         ({"compartments": {"S": 9, "I": "n", "R": 0}, "priors": {"n": "uniform(1, 5)"}}, r"round\(\)"),
-        ({"groups": ["x", "y"], "parameters": {"a": [0.1, 0.2], "b": 1}, "priors": {"a": "beta(1, 1)"}}, "is a list"),
         ({"priors": {"a": "beta(1, 1)"}}, r"row 1 \(t = 2, ill = 13\): no run of the model produced"),
     ],
 )

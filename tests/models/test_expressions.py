@@ -80,7 +80,6 @@ def test_meaning(text, expected, in_kernel):
         ("x = 2", "write == to compare"),
         ("1 < x < 3", "'and' between two comparisons"),
         ("1e999", "below 1e308"),
-        ("v[0]", "group's name in quotes"),
         ("v['c']", "unknown group 'c'"),
         ("sqr(x)", "did you mean 'sqrt'"),
         ("exp(1, 2)", "takes 1 argument, not 2"),

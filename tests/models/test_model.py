@@ -38,7 +38,7 @@ def test_built_ins_run_and_survive_json_and_pickle(name):
         ({"flows": {"f": {"to": "R", "probability": 1}}}, "an inflow"),
         ({"flows": {"f": {"from": "R", "rate": 1}}}, "add dt"),
         ({"dt": 1, "flows": {"f": {"from": "I", "rate": 1}}}, "can't mix rates and probabilities"),
-        ({"flows": {"f": {"from": "R", "probability": "infection"}}}, "only outcomes and observations"),
+        ({"flows": {"f": {"from": "R", "probability": "infection"}}}, "only states, outcomes and observations"),
         ({"compartments": {"S": -1}}, "compartment 'S': the initial count must be a whole number .* not -1"),
         ({"compartments": {"S": 10.5}}, "not 10.5"),
         ({"compartments": {"S": 1e13}}, "whole number from 0 to 1e12"),

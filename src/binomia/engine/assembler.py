@@ -11,23 +11,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, Integers
 from binomia.engine.instructions import FIRST_FREE_REGISTER, INSTRUCTION, ORIGIN_REGISTER, STREAM_REGISTER, Code, Op
 from binomia.engine.process import Process
 from binomia.engine.program import Program
 from binomia.errors import InputError
 from binomia.kernels.samplers import SAMPLERS
+from binomia.models import graph
 from binomia.models.draws import FAMILIES
 from binomia.models.graph import RUN, STATE, TIME, ZERO, Node, apply, in_order, reachable
 from binomia.models.requirements import Requirement
 
-MAX_REGISTERS = 1_000_000  # which also keeps the draws of a step within their 24 bits of the Philox counter
+MAX_REGISTERS = 2_000_000
 
-_Operand = tuple[int, int, int]
+_Operand = tuple[int, int, int, int]
 
 
 def assemble(process: Process) -> Program:
-    process = process.rewritten(_lowered)
+    used = process.behind([*process.outputs, *process.checks, process.going])
+    hosted: dict[str, Node] = {}
+
+    def as_input(_: Node, node: Node) -> Node:
+        if node.op != "hosted":
+            return node
+        hosted[name := f"(hosted {len(hosted)})"] = node
+        return graph.per_run(name, node.shape)
+
+    series = {(node.detail[0].name, node.detail[1]): node.detail for node in used if node.op == "within"}
+    parameters = frozenset(node.detail for node in used if node.op == "input")
+    process = process.rewritten(lambda old, new: as_input(old, _lowered(old, new)))
     outputs, checks, going = process.outputs, process.checks, process.going
     finished = ZERO if any(output.varies & TIME for output in outputs if output is not going) else apply("not", going)
     needed = process.behind([*outputs, *checks, finished])
@@ -37,10 +49,13 @@ def assemble(process: Process) -> Program:
     if not finished.varies & STATE:  # the kernel reads it lane by lane, from a register that retiring won't move
         finished = Node("copy", [finished], varies=RUN | STATE)
     sections = [
-        _Section([c for c in checks if not c.varies & (STATE | TIME)], [(v.node, v.initial) for v in variables]),
+        _Section(
+            [c for c in checks if not c.varies & (STATE | TIME)],
+            [(v.node, graph.broadcast(v.initial, v.node.shape)) for v in variables],
+        ),
         _Section(
             [c for c in checks if c.varies & (STATE | TIME)],
-            [(v.node, v.update) for v in variables if v.update is not v.node],
+            [(v.node, _held(graph.broadcast(v.update, v.node.shape))) for v in variables if v.update is not v.node],
         ),
         _Section(outputs, []),
         _Section([], [(v.node, ZERO) for v in variables if v.is_tally]),
@@ -57,12 +72,32 @@ def assemble(process: Process) -> Program:
         carried=np.array(assembler.carried(), np.int64),
         finished=int(assembler.registers_of([finished])[0, 0]) if retires else -1,
     )
-    model = process.model
-    return Program(code, assembler.inputs, assembler.registers, assembler.requirements, model.groups, model.dt)
+    return Program(
+        code=code,
+        inputs=assembler.inputs,
+        hosted={name: node for name, node in hosted.items() if name in assembler.inputs},
+        parameters=parameters | assembler.inputs.keys(),
+        series=[series[key] for key in sorted(series)],
+        registers=assembler.registers,
+        requirements=assembler.requirements,
+        dimensions=process.model.dimensions,
+        dt=process.model.dt,
+        start=process.start,
+    )
 
 
 def _lowered(_: Node, node: Node) -> Node:
+    if node.op == "within":
+        return node.arguments[0]
     return FAMILIES[node.detail.family].lower(node, *node.arguments) if node.op == "draw" else node
+
+
+def _held(update: Node) -> Node:
+    """A new value that is merely some variable's old one is copied, as that variable may be overwritten first."""
+    source = update
+    while source.op == "view":
+        source = source.arguments[0]
+    return Node("copy", [update], shape=update.shape) if source.op == "variable" else update
 
 
 class _Section(NamedTuple):
@@ -88,9 +123,18 @@ class _Value:
 
 
 class _Slice(NamedTuple):
+    """Some entries of a value, in any order and with repeats."""
+
     value: _Value
-    first: int
-    size: int
+    packed: bytes
+
+    @property
+    def places(self) -> Integers:
+        return np.frombuffer(self.packed, np.int64)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.packed == np.arange(self.value.size).tobytes()
 
 
 class _Assembler:
@@ -99,13 +143,13 @@ class _Assembler:
         self.table: list[Floats] = []
         self.inputs: dict[str, range] = {}
         self.loaded = [STREAM_REGISTER]
-        self.requirements: list[Requirement] = []
+        self.requirements: list[tuple[Requirement, graph.Shape]] = []
         self.registers = FIRST_FREE_REGISTER
         self._table_size = 1
         self._slices: dict[Node, _Slice] = {}
         self._values: dict[tuple[Any, ...], _Value] = {}
         self._homes: dict[_Value, int] = {}  # the first registers of values that outlive their section
-        self._results: dict[Node, _Operand] = {}
+        self._results: dict[Node, int] = {}
         self._lasting: set[_Value] = set()
         self._free: defaultdict[int, list[int]] = defaultdict(list)
 
@@ -128,10 +172,10 @@ class _Assembler:
             bounds.append(len(self.code))
         return bounds
 
-    def registers_of(self, results: Sequence[Node]) -> NDArray[np.int64]:
+    def registers_of(self, results: Sequence[Node]) -> Integers:
         """(register, lane mask) for each group of each result."""
-        located = ((self._results[node], self._slices[node].size) for node in results)
-        registers = [(first + group, mask) for (first, _, mask), size in located for group in range(size)]
+        parts = ((self._results[node], self._slices[node]) for node in results)
+        registers = [(first + place, _lane_mask(part.value)) for first, part in parts for place in part.places.tolist()]
         return np.array(registers, np.int64).reshape(-1, 2)
 
     def carried(self) -> list[int]:
@@ -145,48 +189,72 @@ class _Assembler:
 
     def _merge(self, roots: Iterable[Node]) -> None:
         for node in in_order(roots):
-            operands, size = tuple(self._slices[argument] for argument in node.arguments), math.prod(node.shape)
+            parts, size = [self._slices[argument] for argument in node.arguments], math.prod(node.shape)
             if node.op == "view":
-                self._slices[node] = _Slice(operands[0].value, operands[0].first + node.detail, size)
+                self._slices[node] = _Slice(parts[0].value, parts[0].places[node.detail].tobytes())
                 continue
+            for at, argument in enumerate(() if node.op in ("join", "matvec") else node.arguments):
+                if 1 < len(places := parts[at].places) < size:
+                    spread = np.broadcast_to(places.reshape(argument.shape), node.shape)
+                    parts[at] = _Slice(parts[at].value, spread.tobytes())
             detail = node.detail.tobytes() if isinstance(node.detail, np.ndarray) else node.detail
-            key = (node.op, size, operands, node if node.op == "variable" else detail)
-            self._slices[node] = _Slice(self._values.setdefault(key, _Value(node, operands, size)), 0, size)
+            key = (node.op, size, *parts, node if node.op == "variable" else detail)
+            value = self._values.setdefault(key, _Value(node, tuple(parts), size))
+            self._slices[node] = _Slice(value, np.arange(size).tobytes())
 
     def _emit_section(self, section: _Section, values: list[_Value]) -> None:
         assignments = [(self._slices[variable].value, self._slices[new]) for variable, new in section.assignments]
         last_use = {operand.value: index for index, value in enumerate(values) for operand in value.operands}
         last_use |= dict.fromkeys([new.value for _, new in assignments], len(values))
         results = {self._slices[node].value for node in section.results}
-        heirs = {new.value: variable for variable, new in assignments if new.size == new.value.size == variable.size}
-        places = dict(self._homes)
+        heirs = {
+            new.value: variable for variable, new in assignments if new.is_whole and new.value.size == variable.size
+        }
+        homes = dict(self._homes)
         temporaries = set()
         for index, value in enumerate(values):
             heir = heirs.get(value)
-            if value not in places and heir and _can_overwrite(value, heir, last_use.get(heir, -1) - index):
-                places[value] = places[heir]
-            elif value not in places and value.node.op != "check":
-                places[value] = self._allocate(value.size, reuse=value not in results)
+            if value not in homes and heir and _can_overwrite(value, heir, last_use.get(heir, -1) - index):
+                homes[value] = homes[heir]
+            elif value not in homes and value.node.op != "check":
+                homes[value] = self._allocate(value.size, reuse=value not in results)
                 temporaries |= {value} - results
-            operands = [_operand(operand, places) for operand in value.operands]
-            out = (places.get(value, 0), 1, _lane_mask(value))
-            self._write(Op[value.node.op.upper()], value.size, out, operands, *self._details(value))
+            self._compute(value, homes)
             for done in dict.fromkeys(operand.value for operand in value.operands):
                 if done in temporaries and last_use[done] == index:
                     temporaries.remove(done)
-                    self._free[done.size].append(places[done])
-        # A variable that takes another's old value must do so before that one is overwritten.
-        for variable, new in sorted(assignments, key=lambda pair: not pair[1].value.is_stored):
-            if places[new.value] != places[variable]:
-                self._write(Op.COPY, variable.size, (places[variable], 1, -1), [_operand(new, places)])
-        self._results |= {n: _operand(self._slices[n], places) for n in section.results if n.op != "check"}
-        for value in sorted(temporaries, key=places.__getitem__):
-            self._free[value.size].append(places[value])
+                    self._free[done.size].append(homes[done])
+        for variable, new in assignments:
+            if homes[new.value] != homes[variable]:
+                self._write(Op.COPY, variable.size, (homes[variable], 1, -1, 0), [self._operand(new, homes)])
+        self._results |= {node: homes[self._slices[node].value] for node in section.results if node.op != "check"}
+        for value in sorted(temporaries, key=homes.__getitem__):
+            self._free[value.size].append(homes[value])
+
+    def _compute(self, value: _Value, homes: dict[_Value, int]) -> None:
+        first, mask, operands = (
+            homes.get(value, 0),
+            _lane_mask(value),
+            [self._operand(x, homes) for x in value.operands],
+        )
+        if value.node.op != "join":
+            self._write(Op[value.node.op.upper()], value.size, (first, 1, mask, 0), operands, *self._details(value))
+            return
+        for part, operand in zip(value.operands, operands, strict=True):
+            self._write(Op.COPY, len(part.places), (first, 1, mask, 0), [operand])
+            first += len(part.places)
+
+    def _operand(self, part: _Slice, homes: dict[_Value, int]) -> _Operand:
+        places, mask = part.places, _lane_mask(part.value)
+        stride = int(places[1] - places[0]) if len(places) > 1 else 0
+        if len(places) < 3 or (np.diff(places) == stride).all():
+            return homes[part.value] + int(places[0]), stride, mask, 0
+        return homes[part.value], 0, mask, self._tabulate(places)
 
     def _write(
         self, op: int, size: int, out: _Operand, operands: list[_Operand], detail: int = 0, sampler: int = 0
     ) -> None:
-        self.code.append((op, size, detail, sampler, out, operands + [(0, 0, 0)] * (4 - len(operands))))
+        self.code.append((op, size, detail, sampler, out, operands + [(0, 0, 0, 0)] * (4 - len(operands))))
 
     def _allocate(self, size: int, *, reuse: bool = False) -> int:
         if reuse and self._free[size]:
@@ -202,14 +270,18 @@ class _Assembler:
         if value.node.op == "sample":
             return detail[1], SAMPLERS.index(detail[0])
         if isinstance(detail, Requirement):
-            self.requirements.append(detail)
+            self.requirements.append((detail, value.node.shape))
             return len(self.requirements) - 1, 0
         if isinstance(detail, np.ndarray):
-            entries = np.r_[value.operands[0].size, detail.ravel()] if value.node.op == "matvec" else detail.ravel()
-            self.table.append(entries)
-            self._table_size += len(entries)
-            return self._table_size - len(entries), 0
+            return self._tabulate(
+                np.r_[detail.shape, detail.ravel()] if value.node.op == "matvec" else detail.ravel()
+            ), 0
         return detail or 0, 0
+
+    def _tabulate(self, entries: NDArray[Any]) -> int:
+        self.table.append(entries)
+        self._table_size += len(entries)
+        return self._table_size - len(entries)
 
 
 def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> list[_Value]:
@@ -221,14 +293,15 @@ def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> lis
 
 def _can_overwrite(value: _Value, variable: _Value, steps_to_last_use: int) -> bool:
     """Whether a variable's new value can be computed straight into its registers, which saves a copy."""
-    lanewise = Op[value.node.op.upper()] >= Op.COPY and bool(value.node.varies & RUN)
-    reads_own_group = all(operand.size == value.size for operand in value.operands if operand.value is variable)
-    return lanewise and reads_own_group and steps_to_last_use <= 0
+    if value.node.op == "join":  # which is written from the front, so a record of past moves can shift in place
+        reads = np.concatenate([x.places if x.value is variable else x.places + variable.size for x in value.operands])
+        is_in_order = bool((reads >= np.arange(value.size)).all())
+    else:
+        is_in_order = Op[value.node.op.upper()] >= Op.COPY and all(
+            x.is_whole for x in value.operands if x.value is variable
+        )
+    return is_in_order and bool(value.node.varies & RUN) and steps_to_last_use <= 0
 
 
 def _lane_mask(value: _Value) -> int:
     return -1 if value.node.varies & RUN else 0
-
-
-def _operand(part: _Slice, places: dict[_Value, int]) -> _Operand:
-    return places[part.value] + part.first, int(part.size > 1), _lane_mask(part.value)

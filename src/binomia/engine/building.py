@@ -4,26 +4,45 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from binomia.checks import MAX_COUNT
+from binomia.engine.delaying import Record
 from binomia.engine.process import Process, Variable, stages_of, variable
 from binomia.engine.stillness import any_group, may_be_nonzero
-from binomia.errors import quote
+from binomia.errors import InputError, quote
 from binomia.models import graph
-from binomia.models.draws import Chance, Draw, draw
-from binomia.models.graph import STATE, ZERO, Node, apply, total_of
+from binomia.models.draws import NOISE, Chance, Draw, draw
+from binomia.models.graph import STATE, TIME, ZERO, Node, apply, total_of
 from binomia.models.model import Model
+from binomia.models.parts import NEEDS_START
 from binomia.models.requirements import Requirement, initial_count
 
 _MOST_EXACT = 1e15  # inflows may take a count past the limit on input, but not to where floats skip whole numbers
 _SLACK = 1e-12  # for sums, such as 0.1 + 0.2 + 0.7, that pass a whole number only by rounding
-_KEEPING_TREND = ("add", "multiply", "min", "max", "where", "sqrt", "view", "matvec")
+_POSITIONS = 2**24  # for a step's draws, in the Philox counter
+_KEEPING_TREND = ("add", "multiply", "min", "max", "where", "sqrt", "view", "join", "matvec")
 
 
-def build(model: Model, varied: Collection[str] = (), *, first: Collection[str] = ()) -> Process:
-    """The `varied` names are inputs, given for each run. The `first` flows are drawn before their competitors."""
-    step = _Step(model, varied)
+def build(
+    model: Model,
+    varied: Mapping[str, Any] | None = None,
+    *,
+    start: float = 0.0,
+    first: Collection[str] = (),
+    state: Mapping[str, int] | None = None,
+) -> Process:
+    """The `varied` names are inputs: each has its distribution, or the values that it is swept over.
+
+    The `first` flows are drawn before their competitors. A `state` to be resumed from fixes the length of delays.
+    """
+    if model.dating.needed:
+        raise InputError(f"the model has dates, {NEEDS_START}")
+    step = _Step(model, varied or {}, start, state or {})
     for source in model.compartments:
         exits = [name for name, flow in model.flows.items() if flow.source == source and flow.kind != "count"]
         if exits:
@@ -39,64 +58,99 @@ def build(model: Model, varied: Collection[str] = (), *, first: Collection[str] 
 class _Step:
     """A process in the making. `_next` has each variable's value after the moves so far."""
 
-    def __init__(self, model: Model, varied: Collection[str]) -> None:
+    def __init__(self, model: Model, varied: Mapping[str, Any], start: float, state: Mapping[str, int]) -> None:
         self._model, self._dt, self._shape = model, float(model.dt), model.group_shape
-        self._parameters = model.parameter_nodes(varied)
+        self._cells, parameters = math.prod(self._shape), model.parameter_nodes(varied)
         self._variables: dict[str, Variable] = {}
         self._next: dict[str, Node] = {}
         self._moves: dict[str, Node] = {}
+        self._arrivals: list[tuple[str, Node]] = []  # which wait until all have left, so that nobody moves twice
         self._checks: list[Node] = []
         self._possible_moves: list[Node] = []
         self._draws = itertools.count()
+        self._before = Process(model, parameters, self._variables, start=start)
+        at_start = model.scope(parameters, t=graph.constant(start))
         for name, compartment in model.compartments.items():
-            given = graph.per_run(name) if name in varied else model.scope(self._parameters).value(compartment.initial)
+            given = graph.per_run(name) if name in varied else at_start.value(compartment.initial)
             count = self._require(given, initial_count(name))
             for stage, label in enumerate(stages_of(model, name)):
                 self._carry(label, ZERO if stage else count)
-        self._before = Process(model, self._parameters, dict(self._variables))
-        self._scope = self._before.scope()
+        at_start = self._before.scope("initial", ended=False)
+        for name, each in model.states.items():
+            node, rule = variable(name, model.state_shapes[name], TIME), _finite(name, "initial value")
+            self._variables[name] = Variable(node, self._require(at_start.value(each.initial), rule), node)
+        self._records = {
+            flow: Record(model, flow, varied, self._require, state.get(f"{flow}.past", 0) // self._cells)
+            for flow in dict.fromkeys(delay.flow for delay in model.delays.values())
+        }
+        arriving = {name: x.in_step for record in self._records.values() for name, x in record.arrivals.items()}
+        self._scope = self._before.scope(moves=arriving, ended=False)
+        self._noise = {name: self._draw_noise(name) for name in model.formulas_in_order() if name in model.noise}
 
     def finished(self) -> Process:
-        model = self._model
+        model, moves, idle = self._model, {name: self._moves[name] for name in self._model.flows}, dict(self._noise)
         for name, flow in model.flows.items():
             if flow.target is not None:
-                self._next[stages_of(model, flow.target)[0]] += self._moves[name]
+                self._arrive(name, stages_of(model, flow.target)[0], moves[name])
+        for stage, arriving in self._arrivals:
+            self._next[stage] += arriving
         if any(flow.source is None for flow in model.flows.values()):
             for name in model.compartments:
                 self._require(self._before.count(name), Requirement(f"compartment {quote(name)}", "count", _MOST_EXACT))
-        return Process(
-            model,
-            self._parameters,
-            {name: each._replace(update=self._next[name]) for name, each in self._variables.items()},
-            {name: self._moves[name] for name in model.flows},
-            tuple(self._checks),
+        pasts = [record.variable(moves[name], self._before.start) for name, record in self._records.items()]
+        for source, record in self._records.items():
+            moves |= {name: x.earlier + x.share * moves[source] for name, x in record.arrivals.items()}
+            idle |= {name: x.earlier for name, x in record.arrivals.items()}
+        moves |= self._noise
+        after_moves = self._before.scope(moves=moves, ended=False)
+        for name, each in model.states.items():
+            self._next[name] = self._require(after_moves.value(each.next), _finite(name, "next value"))
+        return replace(
+            self._before,
+            variables={name: each._replace(update=self._next[name]) for name, each in self._variables.items()},
+            moves=moves,
+            idle=idle,
+            checks=tuple(self._checks),
             going=functools.reduce(operator.or_, map(any_group, self._possible_moves), ZERO),
-        )
+        ).carrying(pasts)
 
     def draw_exits(self, source: str, names: list[str]) -> None:
-        """One multinomial draw, as a binomial for each exit among those whom the earlier exits left."""
-        stages, advances = stages_of(self._model, source), []
+        """One multinomial draw for each stage, as a binomial for each exit among those whom the earlier exits left."""
+        stages = stages_of(self._model, source)
         if len(names) == 1 and len(stages) == 1:
             hazard = self._hazard(source, names[0])
-            chances, weights = [Chance.from_hazard(hazard)], [hazard]
-        else:
-            weights, shares, leave, stay = self._competing(source, names)
-            if len(stages) > 1:
-                what = f"chance of leaving each of its {len(stages)} stages"
-                advice = "use a smaller dt or fewer stages"
-                rule = Requirement(f"compartment {quote(source)}", what, 1 + _SLACK, advice=advice)
-                leave = self._require(leave * len(stages), rule)
-                shares, stay = [share * len(stages) for share in shares], apply("max", 1 - leave, 0)
-            onward = Chance.from_odds(leave / stay)
-            advances = [self._draw("binomial", None, self._next[stage], *onward) for stage in stages[:-1]]
-            later = list(itertools.accumulate(reversed(shares[1:]), initial=stay))[::-1]
-            chances = [Chance.from_odds(share / rest) for share, rest in zip(shares, later, strict=True)]
-        for name, chance in zip(names, chances, strict=True):
-            self._moves[name] = self._draw("binomial", name, self._next[stages[-1]], *chance)
-            self._next[stages[-1]] -= self._moves[name]
-        for (stage, following), advancing in zip(itertools.pairwise(stages), advances, strict=True):
-            self._next[stage] -= advancing
-            self._next[following] += advancing
+            self._moves[names[0]] = self._leave(stages[0], names[0], Chance.from_hazard(hazard))
+            if self._keeps_stage(names[0]):
+                self._arrive(names[0], stages[0], self._moves[names[0]])
+            self._possible_moves.append(may_be_nonzero(self._before.count(source) * hazard))
+            return
+        weights, unstaged, leave, stay = self._competing(source, names)
+        shares: dict[str | None, Node] = dict(zip(names, unstaged, strict=True))
+        onward: dict[Any, Node] = {name: shares[name] for name in names if self._keeps_stage(name)}
+        exits = [name for name in names if name not in onward]
+        if len(stages) > 1 and exits:
+            shares |= {name: shares[name] * len(stages) for name in exits}
+            advance = (total_of(unstaged[names.index(name)] for name in exits) if onward else leave) * len(stages)
+            what, advice = f"chance of leaving each of its {len(stages)} stages", "use a smaller dt or fewer stages"
+            rule = Requirement(f"compartment {quote(source)}", what, 1 + _SLACK, advice=advice)
+            stay = apply("max", 1 - self._require(total_of([advance, *onward.values()]), rule), 0)
+        advances = []
+        for stage, following in itertools.zip_longest(stages, stages[1:]):
+            ways: dict[str | None, Node] = dict(shares) if not following else {**onward}
+            if following and exits:
+                ways[None] = advance
+            later = list(itertools.accumulate(reversed([*ways.values()][1:]), initial=stay))[::-1]
+            for (name, share), rest in zip(ways.items(), later, strict=True):
+                is_whole_flow = name is not None and (name in exits or len(stages) == 1)
+                moved = self._leave(stage, name if is_whole_flow else None, Chance.from_odds(share / rest))
+                if name is None:
+                    advances.append((following, moved))
+                    continue
+                self._moves[name] = self._moves.get(name, ZERO) + moved
+                if name in onward:
+                    self._arrive(name, stage, moved)
+        for following, moved in advances:  # who are still in the compartment, for a count to take
+            self._next[following] += moved
         self._possible_moves.append(may_be_nonzero(self._before.count(source) * total_of(weights)))
 
     def draw_inflow(self, name: str) -> None:
@@ -113,6 +167,8 @@ class _Step:
         for stage in reversed(stages_of(self._model, source) if source else []):
             taken = apply("min", unmet, self._next[stage])
             self._next[stage], unmet = self._next[stage] - taken, unmet - taken
+            if self._keeps_stage(name):
+                self._arrive(name, stage, taken)
         self._moves[name] = wanted - unmet if source else wanted
         self._possible_moves.append(may_be_nonzero(self._before.count(source) * amount if source else amount))
 
@@ -122,7 +178,7 @@ class _Step:
         if flow.kind == "rate":
             return self._hazard_of_rates(source, {name: self._amount(name, math.inf)})
         escape = self._scope.escape(flow.expression)
-        if escape is None or not escape.hazard.varies & STATE:
+        if escape is None or flow.along or not escape.hazard.varies & STATE:
             return -apply("log1p", -apply("min", self._amount(name, 1 + _SLACK), 1))
         for chance in escape.per_contact:
             self._require(chance, Requirement(f"flow {quote(name)}", "probability for one contact", 1))
@@ -141,8 +197,9 @@ class _Step:
         if steady := [name for name in fixed if not _reads_state(rates[name], in_divisors=True)]:
             place = f"flow{'s' * (len(steady) > 1)} {', '.join(map(quote, steady))}"
             what = "rate times dt" + f" times {stages} stages" * (stages > 1)
+            total = total_of(rates[name] * (1 if self._keeps_stage(name) else stages) for name in steady)
             rule = Requirement(place, what, 1 + _SLACK, advice='or scheme = "euler", which lengthens each stay', dt=dt)
-            self._require(total_of(rates[name] for name in steady) * dt * stages, rule)
+            self._require(total * dt, rule)
         chance = total_of([rates[name] for name in fixed] or [ZERO]) * dt
         return hazard - apply("log1p", -apply("min", chance, 1))
 
@@ -161,7 +218,35 @@ class _Step:
 
     def _amount(self, name: str, high: float) -> Node:
         flow = self._model.flows[name]
-        return self._require(self._scope.value(flow.expression), Requirement(f"flow {quote(name)}", flow.kind, high))
+        amount = self._scope.value(flow.expression)
+        if flow.along:  # the last label has nowhere to go
+            axis = self._model.dimensions.axis(flow.along)
+            places = np.indices(self._shape, sparse=True)[axis]
+            amount = graph.where(graph.constant(places < places.max()), amount, 0)
+        return self._require(amount, Requirement(f"flow {quote(name)}", flow.kind, high))
+
+    def _keeps_stage(self, name: str) -> bool:
+        return bool(self._model.flows[name].along and self._model.flows[name].target is None)
+
+    def _leave(self, stage: str, flow: str | None, chance: Chance) -> Node:
+        moved = self._draw("binomial", flow, self._next[stage], *chance)
+        self._next[stage] -= moved
+        return moved
+
+    def _arrive(self, name: str, stage: str, moved: Node) -> None:
+        along = self._model.flows[name].along
+        self._arrivals.append((stage, graph.shifted(moved, self._model.dimensions.axis(along)) if along else moved))
+
+    def _draw_noise(self, name: str) -> Node:
+        family, expressions = self._model.noise[name]
+        rules = (rule._replace(place=f"noise {quote(name)}") for rule in NOISE[family].arguments)
+        arguments = [self._require(self._scope.value(x), rule) for x, rule in zip(expressions, rules, strict=True)]
+        # Noise is numbered down from the top, so that adding some leaves the flows' random numbers as they were.
+        number = _POSITIONS // self._cells // 2 * 2 - 2 * (1 + list(self._model.noise).index(name))
+        self._scope.bind(
+            name, node := draw(Draw(family, number, self._cells), graph.common_shape(arguments), *arguments)
+        )
+        return node
 
     def _require(self, value: Node, requirement: Requirement) -> Node:
         """`value`, for use only where it meets the requirement. A constant is checked at once."""
@@ -172,12 +257,18 @@ class _Step:
         return requirement.rounded(value)
 
     def _draw(self, family: str, flow: str | None, *arguments: Node) -> Node:
-        return draw(Draw(family, next(self._draws), flow), self._shape, *arguments)
+        if ((number := next(self._draws)) + 2 * len(self._model.noise) + 4) * self._cells > _POSITIONS:
+            raise InputError(f"the model makes over {_POSITIONS:,} draws in a step; use fewer groups or stages")
+        return draw(Draw(family, number, self._cells, flow), self._shape, *arguments)
 
     def _carry(self, name: str, initial: Node) -> Node:
         self._next[name] = node = variable(name, self._shape)
         self._variables[name] = Variable(node, graph.broadcast(initial, self._shape), node)
         return node
+
+
+def _finite(state: str, what: str) -> Requirement:
+    return Requirement(f"state {quote(state)}", what, 1e300, -1e300)
 
 
 def _reads_state(rate: Node, *, in_divisors: bool) -> bool:
@@ -196,5 +287,6 @@ def _reads_state(rate: Node, *, in_divisors: bool) -> bool:
         return [(each, trend * (node.op in _KEEPING_TREND)) for each in arguments]
 
     return any(
-        node.op == "variable" and (in_divisors or trend >= 0) for node, trend in graph.reachable([(rate, 1)], read)
+        node.op in ("variable", "draw") and (in_divisors or trend >= 0)
+        for node, trend in graph.reachable([(rate, 1)], read)
     )

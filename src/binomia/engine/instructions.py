@@ -19,7 +19,7 @@ class Op(IntEnum):
     CONSTANT, TIME, SERIES, UNIFORMS, SAMPLE, CHECK, MATVEC, LOOKUP, COPY = range(9)
     ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, POWER = range(9, 15)
     LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL, AND, OR, NOT, WHERE = range(15, 25)
-    MIN, MAX, ABS, ROUND, FLOOR, SQRT, SIN, COS, EXP, EXPM1, LOG, LOG1P, STIRLING_ERROR = range(25, 38)
+    MIN, MAX, ABS, ROUND, FLOOR, SQRT, SIN, COS, EXP, EXPM1, LOG, LOG1P, STIRLING_ERROR, MOD, ERFCX = range(25, 40)
 
 
 class Section(IntEnum):
@@ -30,10 +30,11 @@ class Section(IntEnum):
     FINISHED = 4  # whether a lane's outputs can never change again
 
 
-# An operand is (first register, registers to move on for each group, lane mask). Where all lanes share a value, its
-# lane mask is 0 and only the first vector of its register is filled.
+# An operand is (first register, registers to move on for each group, lane mask, map). Where all lanes share a value,
+# its lane mask is 0 and only the first vector of its register is filled. If its groups aren't evenly spaced, their
+# offsets from the first register are in the table from `map` on.
 INSTRUCTION = np.dtype(
-    [*((name, "i8") for name in ("op", "size", "detail", "sampler")), ("out", "i8", (3,)), ("operands", "i8", (4, 3))],
+    [*((name, "i8") for name in ("op", "size", "detail", "sampler")), ("out", "i8", (4,)), ("operands", "i8", (4, 4))],
     align=True,
 )
 
@@ -60,7 +61,7 @@ class Call(NamedTuple):
     ticks_per_unit: float
     first_step: int
     block: int
-    as_integers: bool
+    integers: int  # the first so many outputs are written as 64-bit integers
 
 
 class Workspace(NamedTuple):

@@ -32,7 +32,8 @@ def register_start(machine: Machine, register: int) -> Pointer:
 
 @inline
 def _operand(machine: Machine, operand: Any, group: int) -> Operand:
-    return Operand(register_start(machine, operand[0] + group * operand[1]), operand[2])
+    place = int(machine.table[operand[3] + group]) if operand[3] else group * operand[1]
+    return Operand(register_start(machine, operand[0] + place), operand[2])
 
 
 @subroutine
@@ -63,7 +64,7 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
                     machine.fault[3] = w.start[lane & w.lane_mask]
                     return False
             elif op == Op.MATVEC:
-                _dot(out, lanes, _operand(machine, operands[0], 0), machine.pitch, offset(machine.table, detail), group)
+                _dot(out, lanes, machine, operands[0], offset(machine.table, detail), group)
             elif op == Op.LOOKUP:
                 _look_up(out, lanes, x, offset(machine.table, detail), group)
             elif op == Op.TIME:
@@ -111,14 +112,14 @@ def _first_outside(lanes: int, x: Operand, lows: Operand, highs: Operand) -> int
 
 
 @inline
-def _dot(out: Pointer, lanes: int, x: Operand, pitch: int, table: Pointer, group: int) -> None:
-    """The table is the number of columns, then the matrix."""
-    columns = int(table[0])
-    weights = offset(table, 1 + group * columns)
+def _dot(out: Pointer, lanes: int, machine: Machine, operand: Any, table: Pointer, group: int) -> None:
+    """The table is a matrix's height and width, then the matrix. The operand is vectors for it, one after another."""
+    height, width = int(table[0]), int(table[1])
+    weights, first = offset(table, 2 + group % height * width), group // height * width
     for i in range(0, lanes, WIDTH):
         total = simd.spread(0.0)
-        for column in range(columns):
-            total = fma(load(x.start, column * pitch + i), weights[column], total)
+        for column in range(width):
+            total = fma(load(_operand(machine, operand, first + column).start, i), weights[column], total)
         store(out, i, total)
 
 
@@ -179,6 +180,8 @@ def _evaluate(op: int, x: Vector, y: Vector, z: Vector) -> Vector:
     if op == Op.EXPM1: return elementary.expm1(x)
     if op == Op.LOG: return elementary.log(x)
     if op == Op.LOG1P: return elementary.log1p(x)
+    if op == Op.MOD: return elementary.mod(x, y)
+    if op == Op.ERFCX: return elementary.erfcx(x)
     if op == Op.STIRLING_ERROR: return elementary.stirling_error(x)
     return x
 # fmt: on

@@ -4,7 +4,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import boolean, float64, int64, types
+from numba import float64, int64, types
 
 from binomia.engine.instructions import INSTRUCTION, ORIGIN_REGISTER, Call, Code, Section, Workspace
 from binomia.engine.interpreter import Machine, execute, register_start
@@ -27,7 +27,7 @@ _CODE = [numba.from_dtype(INSTRUCTION)[::1], _INDICES, _NUMBERS, _INDICES, int64
 @kernel(
     int64(
         types.NamedTuple(_CODE, Code),
-        types.NamedTuple([int64, float64, float64, float64, int64, int64, boolean], Call),
+        types.NamedTuple([int64, float64, float64, float64, int64, int64, int64], Call),
         types.NamedTuple([float64[:, ::1], _NUMBERS, _NUMBERS], Workspace),
         *(_given(float64, 2, "A"), _given(float64, 2), _given(int64), float64[:, :, :]),
     ),
@@ -116,9 +116,8 @@ def _report(
 
 @subroutine
 def _write(out: Any, stop: int, start: int, size: int, machine: Machine, latest: int) -> None:
-    as_integers = machine.call.as_integers
     for index in range(len(out)):
-        values = register_start(machine, latest + index)
+        values, as_integers = register_start(machine, latest + index), index < machine.call.integers
         for lane in range(size):
             value = values[lane]
             out[index, stop, np.uint64(start + lane)] = np.int64(value).view(np.float64) if as_integers else value

@@ -1,7 +1,7 @@
 """The simulation kernel's self-check. Its program is written by hand, so it doesn't depend on how models are lowered.
 
 Each lane is an epidemic, among a few people or among millions. So vectors mix draws by inversion with draws by
-rejection, and lanes retire at many different steps. Every operator is used.
+rejection, and lanes retire at many different steps. Every operator and sampler is used.
 """
 
 import hashlib
@@ -22,8 +22,9 @@ from binomia.engine.instructions import (
     Section,
     Workspace,
 )
+from binomia.kernels.samplers import SAMPLERS
 
-DIGEST = "3fef72ad8eb1e6ed"
+DIGEST = "76e25807e1625717"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
 
 # Registers. All lanes share those from LOW to WEIGHT.
@@ -32,7 +33,7 @@ S, I, CONTACT, RECOVERY, AREA, U, V, HAZARD, ODDS, MOVED, LOW, HIGH, NOW, WEIGHT
 )
 _STATE = range(S, AREA + 1)
 
-_TABLE = np.array([0, 1e12, *(2, 0.5, 0.25), *(2, 3, 7, 1, 10, 100)], float)  # two limits, a matrix, a schedule
+_TABLE = np.array([0, 1e12, *(1, 2, 0.5, 0.25), *(2, 3, 7, 1, 10, 100)], float)  # two limits, a matrix, a schedule
 _OPERATORS = [op for op in Op if op > Op.COPY]
 # The platform's libraries compute these, so their last bits vary.
 _PLATFORM: dict[Op, Callable[..., Any]] = {
@@ -42,11 +43,12 @@ _PLATFORM: dict[Op, Callable[..., Any]] = {
 }
 
 
-def _do(op: Op, out: int, *operands: int, size: int = 1, detail: int = 0) -> tuple[Any, ...]:
+def _do(op: Op, out: int, *operands: int, size: int = 1, detail: int = 0, sampler: int = 0) -> tuple[Any, ...]:
     target, *sources = (
-        (register, 0, 0 if LOW <= register <= WEIGHT else -1) for register in (out, *operands, 0, 0, 0, 0)[:5]
+        (register, int(op == Op.MATVEC), 0 if LOW <= register <= WEIGHT else -1, 0)
+        for register in (out, *operands, 0, 0, 0, 0)[:5]
     )
-    return op, size, detail, 0, target, sources
+    return op, size, detail, sampler, target, sources
 
 
 _SECTIONS = {
@@ -64,7 +66,7 @@ _SECTIONS = {
         _do(Op.CHECK, 0, I, LOW, HIGH, I),
         # AREA stops growing with the last infective, so the answer doesn't depend on when a lane retires.
         _do(Op.TIME, NOW),
-        _do(Op.LOOKUP, NOW, NOW, detail=5),
+        _do(Op.LOOKUP, NOW, NOW, detail=6),
         _do(Op.SERIES, WEIGHT),
         _do(Op.ADD, WEIGHT, WEIGHT, NOW),
         _do(Op.MULTIPLY, U, I, WEIGHT),
@@ -73,6 +75,10 @@ _SECTIONS = {
     Section.REPORT: [
         _do(Op.MATVEC, RESULTS, S, detail=2),
         *(_do(op, RESULTS + op - Op.COPY, RECOVERY, CONTACT, S) for op in _OPERATORS),
+        *(
+            _do(Op.SAMPLE, RESULTS + len(_OPERATORS) + k, RECOVERY, detail=9 * k, sampler=k)
+            for k in range(1, len(SAMPLERS))
+        ),
     ],
     Section.AFTER_REPORT: [],
     Section.FINISHED: [_do(Op.NOT, U, I)],
@@ -103,7 +109,7 @@ def known_runs(simulation: Callable[..., int]) -> Floats:
     inputs = np.array(
         [lane.view(np.float64), people, 1 + lane % 3, (1 + lane % 7) * recovery / (2 * people), recovery, 0 * lane]
     )
-    registers = RESULTS + 1 + len(_OPERATORS)
+    registers = RESULTS + len(_OPERATORS) + len(SAMPLERS)
     outputs = np.array([(register, -1) for register in (*_STATE, *range(RESULTS, registers))])
     code = np.array([instruction for section in Section for instruction in _SECTIONS[section]], INSTRUCTION)
     bounds = np.cumsum([0, *(len(_SECTIONS[section]) for section in Section)])
@@ -112,7 +118,7 @@ def known_runs(simulation: Callable[..., int]) -> Floats:
     loaded, carried = np.array([STREAM_REGISTER, *_STATE]), np.array([STREAM_REGISTER, ORIGIN_REGISTER, *_STATE])
     failed_step = simulation(
         Code(code, bounds, _TABLE, loaded, outputs, carried, finished=U),
-        Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, as_integers=False),
+        Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, integers=0),
         Workspace(memory, np.zeros(1), np.zeros(4)),
         *(inputs, np.arange(_STOPS[-1] + 1.0)[:, None], np.array(_STOPS), out),
     )

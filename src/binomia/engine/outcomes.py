@@ -47,7 +47,7 @@ def with_outcomes(process: Process, names: Iterable[str], *, to_the_end: bool = 
 
     def reduce(reduction: str, argument: Expression) -> Node:
         x = _Course(*(scope.total(argument) for scope in scopes))
-        if reduction == "final" and model.names_behind([argument]).isdisjoint(model.flows):
+        if reduction == "final" and model.names_behind([argument]).isdisjoint(process.moves):
             return x.resting
         if reduction == "peak_time":  # which is the last time that it passes its peak so far
             peak = running("peak", x)

@@ -8,8 +8,9 @@ from collections import defaultdict
 from dataclasses import replace
 
 from binomia.engine.process import Process, Variable, variable
-from binomia.engine.stillness import any_group
+from binomia.engine.stillness import any_group, may_be_nonzero
 from binomia.models import graph
+from binomia.models.draws import FAMILIES
 from binomia.models.graph import ONE, ZERO, Node, apply, where
 
 STATE = "(state)"  # the input that holds it; not an identifier, so that no parameter has its name
@@ -17,22 +18,30 @@ BROKEN = "(broken)"
 
 
 def with_tallies(process: Process) -> Process:
-    """Count each flow's moves since the last report, in a variable of the flow's name."""
+    """Add up each flow's moves, and each delay's arrivals, since the last report. Noise keeps its latest value."""
 
-    def tally(flow: str, moves: Node) -> Variable:
-        node = variable(flow, process.model.group_shape)
-        return Variable(node, ZERO, node + moves, ONE - any_group(apply("not_equal", node, 0)), is_tally=True)
+    def tally(name: str, moves: Node) -> Variable:
+        node = variable(f"{name}.tally", moves.shape)
+        resting = may_be_nonzero(process.idle[name]) if name in process.idle else ZERO
+        settled = ONE - any_group(apply("not_equal", node, 0) | resting)
+        return Variable(node, ZERO, moves if name in process.model.noise else node + moves, settled, is_tally=True)
 
     return process.carrying(itertools.starmap(tally, process.moves.items()))
 
 
 def tallies(process: Process) -> dict[str, Node]:
-    return {flow: process.variables[flow].node for flow in process.moves}
+    return {name: process.variables[f"{name}.tally"].node for name in process.moves}
 
 
-def trajectories(process: Process) -> list[Node]:
-    """The compartments and then the flows, at a report of a process with tallies."""
-    return [*map(process.count, process.model.compartments), *tallies(process).values()]
+def at_means(process: Process) -> Process:
+    """With each draw replaced by its mean."""
+
+    def mean(_: Node, node: Node) -> Node:
+        if node.op != "draw":
+            return node
+        return graph.broadcast(FAMILIES[node.detail.family].mean(*node.arguments), node.shape)
+
+    return process.rewritten(mean)
 
 
 def observed_arguments(process: Process) -> dict[str, list[Node]]:
@@ -42,11 +51,11 @@ def observed_arguments(process: Process) -> dict[str, list[Node]]:
 
 
 def resumed(process: Process) -> Process:
-    """Start from the input STATE[entry, lane], whose entries are those of `process.state` in order."""
+    """Start from the input STATE[lane, entry], whose entries are those of `process.state` in order."""
     sizes = process.state
     given, firsts = graph.per_run(STATE, (sum(sizes.values()),)), itertools.accumulate(sizes.values(), initial=0)
     return process.carrying(
-        each._replace(initial=Node("view", [given], shape=each.node.shape, detail=first))
+        each._replace(initial=graph.take(given, first + graph.places(each.node)))
         for each, first in zip(map(process.variables.__getitem__, sizes), firsts, strict=False)
     )
 
@@ -54,7 +63,9 @@ def resumed(process: Process) -> Process:
 def first_state(process: Process) -> Process:
     """A process that only reports this one's state at the start, as `resumed` takes it."""
     kept = map(process.variables.__getitem__, process.state)
-    return Process(process.model).reporting(graph.broadcast(each.initial, each.node.shape) for each in kept)
+    return Process(process.model, start=process.start).reporting(
+        graph.broadcast(each.initial, each.node.shape) for each in kept
+    )
 
 
 def lenient(process: Process) -> Process:

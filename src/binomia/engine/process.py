@@ -30,9 +30,9 @@ class Variable(NamedTuple):
         return str(self.node.detail)
 
 
-def variable(name: str, shape: graph.Shape = ()) -> Node:
-    """The node that stands for a variable's value at the start of a step."""
-    return Node("variable", shape=shape, varies=RUN | STATE, detail=name)
+def variable(name: str, shape: graph.Shape = (), varies: int = 0) -> Node:
+    """The node that stands for a variable's value at the start of a step. One that moves by itself `varies` by TIME."""
+    return Node("variable", shape=shape, varies=RUN | STATE | varies, detail=name)
 
 
 def stages_of(model: Model, compartment: str) -> list[str]:
@@ -44,17 +44,22 @@ def stages_of(model: Model, compartment: str) -> list[str]:
 class Process:
     """Graphs for a start and for one step.
 
-    `moves` has each flow's moves in the step. A run is an error if it fails one of the `checks`. It reports its
-    `outputs`, and may be left behind once it isn't `going` and they have settled.
+    Step 0 is at the time `start`. `moves` has what comes of a step: each flow's moves, each delay's arrivals and each
+    noise. Those that aren't 0 when nobody moves are in `idle` too.
+
+    A run is an error if it fails one of the `checks`. It reports its `outputs`, and may be left behind once it isn't
+    `going` and they have settled.
     """
 
     model: Model
     parameters: Mapping[str, Node] = field(default_factory=dict)
     variables: Mapping[str, Variable] = field(default_factory=dict)
     moves: Mapping[str, Node] = field(default_factory=dict)
+    idle: Mapping[str, Node] = field(default_factory=dict)
     checks: tuple[Node, ...] = ()
     going: Node = ONE
     outputs: tuple[Node, ...] = ()
+    start: float = 0.0
 
     def carrying(self, variables: Iterable[Variable]) -> Self:
         """With these variables too, or in place of their namesakes."""
@@ -66,7 +71,8 @@ class Process:
     def rewritten(self, rule: Callable[[Node, Node], Node]) -> Self:
         """With each node replaced by rule(node, the same on its new arguments)."""
         parts = [part for each in self.variables.values() for part in (each.initial, each.update, each.settled)]
-        new = graph.rewrite([*parts, *self.moves.values(), *self.checks, self.going, *self.outputs], rule)
+        parts += [*self.moves.values(), *self.idle.values()]
+        new = graph.rewrite([*parts, *self.checks, self.going, *self.outputs], rule)
         return replace(
             self,
             variables={
@@ -74,6 +80,7 @@ class Process:
                 for name, each in self.variables.items()
             },
             moves={name: new[node] for name, node in self.moves.items()},
+            idle={name: new[node] for name, node in self.idle.items()},
             checks=tuple(new[node] for node in self.checks),
             going=new[self.going],
             outputs=tuple(new[node] for node in self.outputs),
@@ -96,9 +103,13 @@ class Process:
     def count(self, compartment: str, moment: Moment = "node") -> Node:
         return graph.total_of(getattr(self.variables[name], moment) for name in stages_of(self.model, compartment))
 
-    def scope(self, moment: Moment = "node", moves: Mapping[str, Node] | None = None) -> Scope:
-        """What the model's expressions mean at a moment. A flow stands for its entry in `moves`, or else for 0."""
-        counts = {name: self.count(name, moment) for name in self.model.compartments}
-        nobody = dict.fromkeys(self.model.flows, graph.broadcast(ZERO, self.model.group_shape))
-        time = graph.time(steps_ahead=int(moment == "update"))
-        return self.model.scope({**self.parameters, **counts, **(moves or nobody), "t": time})
+    def scope(self, moment: Moment = "node", moves: Mapping[str, Node] | None = None, *, ended: bool = True) -> Scope:
+        """What the model's expressions mean at a moment. By default the `moves` are those of an idle step."""
+        model = self.model
+        state = {name: self.count(name, moment) for name in model.compartments}
+        state |= {name: getattr(self.variables[name], moment) for name in model.states if name in self.variables}
+        if moves is None:
+            moves = {name: graph.broadcast(ZERO, node.shape) for name, node in self.moves.items()}
+            moves |= {} if moment == "initial" else self.idle
+        t = graph.constant(self.start) if moment == "initial" else graph.time(steps_ahead=int(moment == "update"))
+        return model.scope({**self.parameters, **state, **moves}, t=t, ended=ended)

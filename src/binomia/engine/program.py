@@ -11,10 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import CACHE_LINE, Floats, aligned_zeros
-from binomia.engine.instructions import Call, Code, Op, Section, Workspace
+from binomia.engine.evaluation import evaluate
+from binomia.engine.instructions import Call, Code, Section, Workspace
 from binomia.engine.kernel import simulation
 from binomia.errors import InputError
+from binomia.models.dimensions import Dimensions
+from binomia.models.graph import Node, Shape
 from binomia.models.requirements import Requirement
+from binomia.models.series import Series
+from binomia.models.timeline import MAX_STEPS
 from binomia.workers import NEVER, Cancellation
 
 _VECTOR = 64  # a multiple of the kernel's vector width
@@ -30,10 +35,14 @@ class Program:
 
     code: Code
     inputs: Mapping[str, range]  # where each lies among the packed inputs
+    hosted: Mapping[str, Node]  # the inputs that `pack` works out from the others
+    parameters: frozenset[str]  # all the inputs that it uses, one way or the other
+    series: list[tuple[Series, bool]]  # each that it reads, and whether at the end of a step
     registers: int
-    requirements: list[Requirement]
-    groups: tuple[str, ...]
+    requirements: list[tuple[Requirement, Shape]]
+    dimensions: Dimensions
     dt: Fraction
+    start: float
 
     @property
     def outputs(self) -> int:
@@ -49,12 +58,29 @@ class Program:
         first, end = self.code.bounds[section : section + 2]
         return 1 + int(self.code.instructions["size"][first:end].sum())
 
+    def require_series(self, first_step: int, last_step: int) -> None:
+        """Refuse steps that a series doesn't cover."""
+        for series, ended in self.series:
+            steps = first_step + ended, max(last_step - series.is_read_early(ended), first_step)
+            series.require(*(self.start + float(step * self.dt) for step in steps))
+
+    def steps_in_series(self) -> int:
+        """The most steps that every series covers."""
+        ends = (
+            (series.last - self.start) / float(self.dt) + series.is_read_early(ended) for series, ended in self.series
+        )
+        return int(np.clip(min(ends, default=MAX_STEPS) + 1e-9, 0, MAX_STEPS))
+
     def pack(self, streams: NDArray[np.uint64], inputs: Mapping[str, ArrayLike]) -> Floats:
-        """given[input, lane]: the streams, then `inputs`, which are by name and broadcast to (groups, lanes)."""
+        """given[input, lane]: the streams, then `inputs`, which are by name and then by (lane, ...)."""
         given = np.empty((len(self.code.inputs), len(streams)))
         given[0] = streams.view(np.float64)
         for name, places in self.inputs.items():
-            given[places.start : places.stop] = inputs[name]
+            if name in self.hosted:
+                given[places.start : places.stop] = evaluate([self.hosted[name]], inputs)[0].reshape(len(places), -1)
+            else:
+                values = np.atleast_1d(inputs[name])
+                given[places.start : places.stop] = values.reshape(len(values), -1).T
         return given
 
     def run(
@@ -70,7 +96,7 @@ class Program:
         stops: ArrayLike,
         *,
         first_step: int = 0,
-        start: float = 0.0,
+        integers: int = 0,
         series: Floats = _NO_SERIES,
         out: NDArray[Any] | None = None,
         block: int | None = None,
@@ -78,30 +104,26 @@ class Program:
     ) -> NDArray[Any]:
         """Step each lane of `given` from `first_step`, and return out[output, stop, lane].
 
-        `stops` are the steps to report at, in rising order. Step 0 is at time `start`. `series[step]` holds the values
-        of the program's series during each step. `out` may be of floats or of 64-bit integers. The result doesn't
-        depend on `block`.
+        `stops` are the steps to report at, in rising order. `series[step]` holds the values
+        of the program's series during each step. The first `integers` outputs are written as 64-bit integers.
+        The result doesn't depend on `block`.
         """
         stops, lanes = np.asarray(stops, np.int64), given.shape[1]
         out = np.empty((self.outputs, len(stops), lanes)) if out is None else out
         block = min(block or self.block, -(-lanes // _VECTOR) * _VECTOR)
         tick, ticks_per_unit = map(float, self.dt.as_integer_ratio())
-        call = Call(key, start * ticks_per_unit, tick, ticks_per_unit, first_step, block, out.dtype.kind == "i")
+        call = Call(key, self.start * ticks_per_unit, tick, ticks_per_unit, first_step, block, integers)
         workspace = Workspace(_memory(self.registers + self.outputs, block), cancellation.flag, np.empty(4))
-        step = simulation(self.code, call, workspace, given, series, stops, out.view(np.float64))
+        step = simulation(self.code, call, workspace, given, series, stops, out)
         if step >= 0:
-            raise self._error(workspace.fault, given, start + float(step * self.dt))
+            raise self._error(workspace.fault, given, self.start + float(step * self.dt))
         return out
 
     def _error(self, fault: Floats, given: Floats, time: float) -> InputError:
-        (requirement, group, lane), instructions = map(int, fault[:3]), self.code.instructions
-        at_fault = {
-            name: given[at[0], lane] for name, at in self.inputs.items() if len(at) == 1 and name.isidentifier()
-        }
-        grouped = (
-            instructions["size"][(instructions["op"] == Op.CHECK) & (instructions["detail"] == requirement)][0] > 1
-        )
-        return self.requirements[requirement].error(fault[3], time, self.groups[group] if grouped else None, at_fault)
+        (requirement, shape), group, lane = self.requirements[int(fault[0])], int(fault[1]), int(fault[2])
+        inputs = {name: given[at[0], lane] for name, at in self.inputs.items() if len(at) == 1 and name.isidentifier()}
+        groups = self.dimensions.spanned_by(shape[-len(self.dimensions) :]).cells()
+        return requirement.error(fault[3], time, groups[group % len(groups)] if len(groups) > 1 else None, inputs)
 
 
 def _memory(registers: int, block: int) -> Floats:

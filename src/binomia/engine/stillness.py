@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from binomia.models import graph
-from binomia.models.graph import ONE, TIME, ZERO, Node, apply, where
+from binomia.models.graph import ONE, PAST, TIME, ZERO, Node, apply, where
 
 _RISING = ("add", "min", "max", "round", "floor", "exp", "expm1", "log", "log1p", "sqrt")  # with every argument
 _OPPOSITES = {"less": "greater_equal", "less_equal": "greater", "greater": "less_equal", "greater_equal": "less"}
@@ -57,8 +57,16 @@ def _may_be_nonzero(node: Node, parts: list[Node], ranges: dict[Node, _Range]) -
         return parts[0]
     if node.op == "min" and not (cap := node.arguments[1]).varies and (cap.detail >= 0).all():
         return parts[0]
-    if node.op in ("matvec", "view"):
-        return any_group(parts[0])
+    if node.op == "variable" and node.varies & PAST:
+        return apply("greater", graph.add_up(node, [0]), 0)
+    if node.op == "view":
+        return graph.take(graph.broadcast(parts[0], node.arguments[0].shape), node.detail)
+    if node.op == "join":
+        return graph.join([graph.broadcast(part, each.shape) for part, each in zip(parts, node.arguments, strict=True)])
+    if node.op == "matvec":
+        return apply(
+            "greater", graph.along(graph.broadcast(parts[0], node.arguments[0].shape), -1, abs(node.detail)), 0
+        )
     if node.op == "where":
         return (parts[0] & parts[1]) | (ranges[node.arguments[0]].may_be_false & parts[2])
     return ranges[node].may_be_true
@@ -70,6 +78,8 @@ def _range(node: Node, parts: list[_Range]) -> _Range:
         return _Range(node, node)
     if node.op == "time":
         return _Range(node, _ANYTHING.high)
+    if node.op == "within":
+        return parts[0]
     if not parts:
         return _ANYTHING
     x, y = parts[0], parts[-1]

@@ -1,7 +1,7 @@
 """Recognising an SIR by its structure, and reading its numbers off the process that the simulator would run."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ Cells = Mapping[str, Floats]
 class Sir:
     """A model in which susceptibles become infectives, at a hazard in proportion to those, who then may recover."""
 
-    def __init__(self, model: Model, varied: Collection[str] = ()) -> None:
+    def __init__(self, model: Model, varied: Mapping[str, Any] | None = None) -> None:
         self.infection, self.recovery = _infection_and_recovery(model)
         self.model, self.process = model, build(model, varied)
         infection = model.flows[self.infection]
@@ -97,6 +97,9 @@ def _infection_and_recovery(model: Model) -> tuple[str, str | None]:
     flows = model.flows
     if model.groups:
         raise _no_law("it has groups")
+    for section in ("noise", "states", "delays"):
+        if getattr(model, section):
+            raise _no_law(f"it has {section}")
     for name, compartment in model.compartments.items():
         if compartment.stages > 1:
             raise _no_law(f"compartment {quote(name)} has stages")

@@ -1,6 +1,6 @@
 """The exact law of an SIR's size, and the chance of a major outbreak."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _DROPPED = -1000.0  # stands for the log of a chance too small to have been foll
 _LEAST_DIP = 1e-12  # a shallower one may come from rounding, or from the states that were dropped
 
 
-def final_size(model: ModelSource, *, until: float | None = None) -> Discrete:
+def final_size(model: ModelSource, *, until: Any = None) -> Discrete:
     """The exact law of the number newly infected, from 0 to all the susceptibles, once the epidemic is over.
 
     With `until`, it is the law at that time. The model must be an SIR, in probability or rate form, or Reed-Frost.

@@ -1,5 +1,7 @@
 """Choosing the solver for an epidemic's exact law, within its limits."""
 
+from typing import Any
+
 from binomia.errors import InputError
 from binomia.exact.epidemic import Epidemic, Report, States
 from binomia.exact.law_at_end import law_at_end
@@ -13,12 +15,12 @@ MOST_PEOPLE_IN_TIME = 1_500  # beyond this, the chances within one step span mor
 MOST_STEPS = 100_000
 
 
-def steps_until(model: Model, until: float | None) -> int | None:
+def steps_until(model: Model, until: Any) -> int | None:
     """The steps to `until`, or None for the epidemic's end."""
     steps = None if until is None else steps_to(model, "until", until)
     if steps is not None and steps > MOST_STEPS:
         raise InputError(
-            f"until = {until:g} is {steps:,} steps, but an exact law is limited to {MOST_STEPS:,}; "
+            f"until = {until} is {steps:,} steps, but an exact law is limited to {MOST_STEPS:,}; "
             "leave out until for the law at the epidemic's end"
         )
     return steps

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,18 +49,21 @@ class Filtered(NamedTuple):
 class Filter:
     """A model with its data. A bad value is an error, unless `lenient`: then it rules out the particle that met it."""
 
-    def __init__(self, model: Model, observed: Observed, varied: Collection[str] = (), *, lenient: bool = False):
+    def __init__(
+        self, model: Model, observed: Observed, varied: Mapping[str, Any] | None = None, *, lenient: bool = False
+    ):
         self.model, self.observed, self._lenient = model, observed, lenient
         steps, counts = observed.steps, observed.counts
         columns = counts.shape[1]
         complete = np.flatnonzero(~np.isnan(counts).any(axis=0)).tolist() if steps[-1] == len(steps) else []
-        process = conditioned(model, varied, complete, lenient=lenient)
+        process = conditioned(model, varied, complete, start=observed.start, lenient=lenient)
         self.is_exact = all(node.op != "draw" for node in process.behind(process.outputs))
         self.state, self._state_size = process.state, sum(process.state.values())
         state = [process.variables[name].node for name in self.state]
         arguments = itertools.chain(*passes.observed_arguments(process).values())
         self._program = assemble(passes.resumed(process).reporting([*process.outputs, *state, *arguments]))
         self._beginning = assemble(passes.first_state(process))
+        self._program.require_series(0, int(steps[-1]))
         self._series = np.full((steps[-1] + 1, 2 * columns), np.nan)
         self._series[steps, :columns] = self._series[steps - 1, columns:] = counts
         self._first_steps, self._work_per_step = [0, *steps[:-1].tolist()], self._program.work()
@@ -81,16 +84,16 @@ class Filter:
         size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3)
         require_memory("the particles", size, advice="use fewer")
         key, uniforms = int(generator.integers(2**63)), generator.random(((rows + 1) * (particles > 1), filters))
-        starts = {**inputs, STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0]}
+        starts = {**inputs, STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T}
         result = Filtered(
             np.zeros((rows, filters, RECORDED)), np.empty((rows if every_row else 1, self._state_size, filters))
         )
 
         def work(part: slice, cancellation: Cancellation, threads: int = 1) -> None:
             streams = np.arange(part.start * particles, part.stop * particles, dtype=np.uint64)
-            chosen = {name: values[..., part] for name, values in starts.items()}
+            chosen = {name: values[part] for name, values in starts.items()}
             if part.stop - part.start > 1:
-                chosen = {name: values.repeat(particles, axis=-1) for name, values in chosen.items()}
+                chosen = {name: values.repeat(particles, axis=0) for name, values in chosen.items()}
             advance = functools.partial(self._advance, key, self._program.pack(streams, chosen), cancellation, threads)
             mine = Filtered(result.record[:, part], result.states[..., part])
             if particles == 1:
@@ -116,7 +119,6 @@ class Filter:
             self._program.run_packed(
                 *(key, given[:, part], stops),
                 first_step=first,
-                start=self.observed.start,
                 series=self._series,
                 out=out[..., part],
                 cancellation=cancellation,

@@ -3,12 +3,11 @@
 import functools
 import math
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from binomia.arrays import Integers
 from binomia.engine import passes
 from binomia.engine.building import build
 from binomia.engine.process import Process, Variable, variable
@@ -18,21 +17,23 @@ from binomia.models.model import Model
 
 
 class _Counted(NamedTuple):
-    """A column that counts a flow exactly, in one group or in all, and the group whose draw is bent to fit it."""
+    """A column that counts a flow exactly in some groups, and the one of them whose draw is bent to fit it."""
 
     column: int
-    group: int
-    is_total: bool
+    groups: Integers
+    bent: int
 
 
-def conditioned(model: Model, varied: Collection[str], complete: Collection[int], *, lenient: bool) -> Process:
+def conditioned(
+    model: Model, varied: Mapping[str, Any] | None, complete: Collection[int], *, start: float, lenient: bool
+) -> Process:
     """A process that reports the log density of a row given the run's path to it, which is NaN after a bad value.
 
     Of C columns, series c is column c at a row's step, and series C + c is the same at the step before. Both are NaN
     elsewhere. The `complete` columns have a count at every step. A bad value in a step is an error unless `lenient`.
     """
     counted = _counted_flows(model)
-    process, terms = _imposed(passes.with_tallies(build(model, varied, first=counted)), counted, complete)
+    process, terms = _imposed(passes.with_tallies(build(model, varied, start=start, first=counted)), counted, complete)
     if lenient:
         process = passes.lenient(process)
         terms.append(process.variables[passes.BROKEN].node)
@@ -59,17 +60,16 @@ def _imposed(
     def impose(_: Node, drawn: Node) -> Node:
         if drawn.op != "draw" or drawn.detail.flow not in counted:
             return drawn
-        family, columns, shape = draws.FAMILIES[drawn.detail.family], counted[drawn.detail.flow], drawn.shape
+        family, columns, shape = draws.COUNTS[drawn.detail.family], counted[drawn.detail.flow], drawn.shape
         is_known = sum(each.column in complete for each in columns) == math.prod(shape)
         moves = graph.broadcast(ZERO, shape) if is_known else drawn
-        for column, group, is_total in columns:
+        for column, groups, bent in columns:
             count = graph.series(len(process.model.observations) + column)
-            moved = process.variables[drawn.detail.flow].node + moves
-            lacking = count - (graph.add_up(moved) if is_total else graph.pick(moved, group))
-            arguments = [graph.pick(argument, group) for argument in drawn.arguments]
+            lacking = count - graph.add_up(graph.take(passes.tallies(process)[drawn.detail.flow] + moves, groups))
+            arguments = [graph.take(graph.broadcast(argument, shape), bent) for argument in drawn.arguments]
             # A count out of reach is clipped, to keep the state sound. The column's own density then rules it out.
-            imposed = apply("min", apply("max", graph.pick(moves, group) + lacking, 0), family.highest(*arguments))
-            here = graph.constant(np.arange(shape[0]) == group) if shape else ONE
+            imposed = apply("min", apply("max", graph.take(moves, bent) + lacking, 0), family.highest(*arguments))
+            here = graph.constant(graph.places(drawn) == bent)
             moves = where(here & apply("equal", count, count), imposed, moves)
             terms.append(_unless_blank(column, family.log_density(*map(kept, [imposed, *arguments]))))
         return moves
@@ -83,20 +83,22 @@ def _unless_blank(column: int, log_density: Node) -> Node:
 
 
 def _counted_flows(model: Model) -> dict[str, list[_Counted]]:
-    """The random flows that some column counts exactly. A total goes last, to a group without a column of its own."""
-    columns: dict[str, dict[int | None, int]] = {}
+    """The random flows that some column counts exactly. A total follows its parts, and bends a group outside them."""
+    columns: dict[str, list[tuple[int, Integers]]] = {}
     scope = model.scope({})
     for column, (family, arguments) in enumerate(model.observations.values()):
-        expression, group = scope.written_out(arguments[0]), None
-        if expression.kind == "pick":
-            expression, group = scope.written_out(expression.arguments[0]), model.groups.index(str(expression.head))
+        expression, groups = scope.written_out(arguments[0]), graph.places(Node("flow", shape=model.group_shape))
+        while expression.kind == "pick":
+            axis, place = model.dimensions.find(str(expression.head))
+            expression, groups = scope.written_out(expression.arguments[0]), groups.take([place], axis, mode="clip")
         flow = model.flows.get(str(expression.head)) if expression.kind == "name" else None
         if family == "exactly" and flow and flow.kind != "count":
-            columns.setdefault(str(expression.head), {}).setdefault(group, column)
-    counted = {}
-    for name, by_group in columns.items():
-        counted[name] = [_Counted(column, group, False) for group, column in by_group.items() if group is not None]
-        free = [group for group in range(max(len(model.groups), 1)) if group not in by_group]
-        if None in by_group and free:
-            counted[name].append(_Counted(by_group[None], free[0], True))
+            columns.setdefault(str(expression.head), []).append((column, groups.ravel()))
+    counted: dict[str, list[_Counted]] = {name: [] for name in columns}
+    for name, found in columns.items():
+        settled: set[int] = set()
+        for column, groups in sorted(found, key=lambda pair: len(pair[1])):
+            if free := [group for group in groups.tolist() if group not in settled]:
+                counted[name].append(_Counted(column, groups, free[0]))
+                settled.update(groups.tolist())
     return counted

@@ -22,6 +22,7 @@ from binomia.tables.reading import Data
 MAX_PARTICLES = 10**9
 _RELIABLE_ERROR = 0.4  # past this, rare heavy particles matter, and one run seldom sees them
 _REPEATS = 20  # runs enough to know their spread to about a sixth
+_DEAR = 1e9  # work: a filter this large that never collapses gathers its error over many rows, and sees it
 _COLLAPSED = 5  # effective particles
 _MOST_ROWS_NAMED = 3
 
@@ -74,10 +75,9 @@ def log_likelihood(
     """
     model, seed, threads = as_model(model), seed_from(rng), thread_count(threads)
     particles = whole_number("particles", particles, low=1, high=MAX_PARTICLES)
-    for name, value in model.parameters.items():
-        if hasattr(value, "ppf"):
-            raise InputError(f"{quote(name)} has only a distribution; give it a value with replace({name}=...), or fit")
-    observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
+    for name in model.drawn:
+        raise InputError(f"{quote(name)} has only a distribution; give it a value with replace({name}=...), or fit")
+    model, observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
     filter_, generator = Filter(model, observed), np.random.default_rng(seed)
     particles = 1 if filter_.is_exact else particles
     filtered = filter_.run({}, particles, generator, threads)
@@ -89,9 +89,12 @@ def log_likelihood(
         cause = "the model can't" if filter_.is_exact else f"none of {particles:,} particles could"
         warnings.warn(f"{observed.describe(row)}: {cause} produce this after the rows before it", stacklevel=2)
     elif se > _RELIABLE_ERROR:
-        repeats = [filter_.run({}, particles, generator, threads).log_likelihoods[0] for _ in range(_REPEATS - 1)]
-        se = float(np.std([value, *repeats], ddof=1)) if min(repeats) > -math.inf else math.inf
-        if collapse := _collapse(observed, record, particles):
+        collapse, is_dear = _collapse(observed, record, particles), particles * filter_.work_per_particle > _DEAR
+        if collapse or not is_dear:
+            repeats = range(_REPEATS // 3 if is_dear else _REPEATS - 1)
+            others = [filter_.run({}, particles, generator, threads).log_likelihoods[0] for _ in repeats]
+            se = float(np.std([value, *others], ddof=1)) if min(others) > -math.inf else math.inf
+        if collapse:
             warnings.warn(collapse, stacklevel=2)
     times = pd.Index(times_of(model, observed.steps, start=observed.start), name="time")
     rows = pd.DataFrame(record[:, [LOG_MEAN, EFFECTIVE]], times, ["log_likelihood", "effective_particles"])

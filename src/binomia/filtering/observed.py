@@ -22,7 +22,8 @@ from binomia.filtering.coverage import (
 )
 from binomia.filtering.spacing import Spacing
 from binomia.models.model import Model
-from binomia.models.timeline import MAX_STEPS
+from binomia.models.series import only_other_column
+from binomia.models.timeline import MAX_STEPS, times_of
 from binomia.tables.calendars import Calendar, calendar_for, one_time
 from binomia.tables.options import column_name, find_columns
 from binomia.tables.periods import spell, units_in
@@ -68,7 +69,8 @@ def read_observed(
     gaps: str | None = None,
     cumulative: Any = None,
     **reading: Any,
-) -> Observed:
+) -> tuple[Model, Observed]:
+    """The rows, and the model with what it takes from them: its start, and the series that are columns."""
     for option in reading.keys() - _READING:
         raise unknown_name("option", option, [*sorted(_READING), *_OTHER_OPTIONS])
     if gaps is not None and not (isinstance(gaps, str) and gaps in GAPS):
@@ -77,8 +79,9 @@ def read_observed(
     if not columns:
         raise InputError('the model has no [observations]; add one for each column of data: cases = "poisson(I)"')
     named = [] if time is None else [column_name("time", time)]
-    table = open_table(data, expect=[*named, *columns], **reading)
-    time = named[0] if named else _only_other_column(table, columns)
+    known = {name: each.column for name, each in model.series.items() if each.is_from_data}
+    table = open_table(data, expect=[*named, *columns, *known.values()], **reading)
+    time = named[0] if named else only_other_column(table, [*columns, *known.values()])
     find_columns(table.columns, [time, *columns], table.name)
     counts = np.array([table.counts(column, blanks=True) for column in columns]).T
     if np.isnan(counts).all():
@@ -88,22 +91,46 @@ def read_observed(
     is_plain = stored.dtype.kind in "iuf" and not (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any()
     given = table.numbers(time) if is_plain else table.times(time)
     order = np.argsort(given, kind="stable")
+    calendar: Calendar | None
     if given.dtype.kind == "M":
-        calendar = calendar_for(model.time_unit, float(model.dt), given[order], start, reading.get("date_order"))
+        calendar = calendar_for(
+            model.time_unit,
+            float(model.dt),
+            given[order],
+            str(model.calendar) if start is None and model.calendar else start,
+            reading.get("date_order"),
+        )
         origin, times = 0.0, calendar.times(given)
     else:
         _check_numbers(table, time, given[order], model, has_start=start is not None)
-        calendar, origin, times = None, 0.0 if start is None else one_time("start", start, None), given
-    steps = _steps(table, time, (times - origin) / float(model.dt), order, model, calendar or origin)
+        calendar, origin, times = (
+            model.calendar,
+            0.0 if start is None else one_time("start", start, model.calendar),
+            given,
+        )
+    steps = _steps(
+        table, time, (times - origin) / float(model.dt), order, model, calendar if calendar and not origin else origin
+    )
     require_memory("the data's steps", 16.0 * steps[-1] * len(columns), advice="use a longer dt")
 
     def describe(row: int) -> str:
         cells = (f"{name} = {count:.0f}" for name, count in zip(columns, counts[order[row]], strict=True) if count >= 0)
         return f"{table.place(order[row])} ({', '.join([f'{time} = {spell(given[order[row]])}', *cells])})"
 
-    spacing = Spacing.of(steps, given[order] if calendar else None)
+    spacing = Spacing.of(steps, given[order] if given.dtype.kind == "M" else None)
     as_written = Observed(steps, counts[order], origin, calendar, spacing, gaps, totals, describe)
-    return _by_interval(model, as_written, table.name, lambda row, *fault: table.error(int(order[row]), *fault))
+    observed = _by_interval(model, as_written, table.name, lambda row, *fault: table.error(int(order[row]), *fault))
+    keys: dict[str, Any] = {}
+    if calendar and (model.needs_start or (model.calendar and model.calendar.origin != calendar.origin)):
+        keys["start"] = str(calendar)
+    if known:
+        keys["series"], ends = model.to_dict()["series"], times_of(model, steps, start=origin)
+        for name, column in known.items():
+            values = table.numbers(column, blanks=True)
+            blank_when_needed = np.isnan(values) & _rows_needing(model, name, counts)
+            table.refuse(blank_when_needed, column, f"is blank, but the model needs the series {quote(name)} there")
+            keys["series"][name] = {"column": column, "between": "rows", "times": ends, "values": values[order]}
+    return Model(**model.to_dict() | keys) if keys else model, observed
 
 
 def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> Observed:
@@ -156,6 +183,13 @@ def _gap_error(model: Model, written: Observed, row: int, column: str, refuse: R
     )
 
 
+def _rows_needing(model: Model, series: str, counts: Floats) -> NDArray[np.bool_]:
+    """Every row, if the steps use a series; or else those with a count whose observation does."""
+    in_steps = series in model.names_behind(each for *_, each in model.expressions("flows", "states"))
+    using = [series in model.names_behind(each.arguments) for each in model.observations.values()]
+    return np.asarray((counts[:, using] >= 0).any(axis=1) | in_steps)
+
+
 def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_start: bool) -> None:
     """Numbers are taken as the model's own times, unless they are plainly something else."""
     named, own = units_in(time), str(model.time_unit)
@@ -169,15 +203,6 @@ def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_
             f"{table.name}: the times run only from {spell(times[0])} to {spell(times[-1])}, but the model would start "
             "at 0; set the option start or, if these are a spreadsheet's serial numbers, format them as dates"
         )
-
-
-def _only_other_column(table: Table, observed: list[str]) -> str:
-    taken = set(map(table.find, observed))
-    others = [column for column in table.columns if column not in taken]
-    if len(others) != 1:
-        choices = f"choose from {', '.join(map(quote, others[:12]))}" if others else "it has no other column"
-        raise InputError(f"{table.name}: name the column of times with the option time; {choices}")
-    return others[0]
 
 
 def _steps(

@@ -23,7 +23,7 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
     furthest = np.quantile(np.abs(sampled.trace.z), 0.95, axis=(0, 1))
     problems = [
         f"The data push {quote(name)} to the very end of its prior, past which the search can't go. Widen that prior."
-        for name, score in zip(target.unknowns.names, furthest, strict=True)
+        for name, score in zip(target.unknowns.labels, furthest, strict=True)
         if score > REACH - 0.3
     ]
     failed = [(name, diagnosis) for name, diagnosis in sampled.diagnoses if not diagnosis.passes(ess)]
@@ -60,12 +60,15 @@ def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
     elif target.bad_value:
         notes.append(f"The priors reach values that the model can't take, which were ruled out: {target.bad_value}.")
     z = sampled.trace.z.reshape(-1, target.dimension)
-    for (name, values), scores in zip(target.unknowns.values(z).items(), z.T, strict=True):
-        notes += _on_reach(quote(name), target.unknowns.priors[name], values, scores, converged)
+    priors = target.unknowns.marginals()
+    for name, values, scores in zip(
+        target.unknowns.labels, target.unknowns.flat(target.unknowns.values(z)).T, z.T, strict=True
+    ):
+        notes += _on_reach(quote(name), priors[name], values, scores, converged) if name in priors else []
         notes += _on_shape(quote(name), scores) if converged else []
     if not converged:
         return notes
-    correlations, names = np.atleast_2d(np.corrcoef(z.T)), target.unknowns.names
+    correlations, names = np.atleast_2d(np.corrcoef(z.T)), target.unknowns.labels
     np.fill_diagonal(correlations, 0)
     if tied := [quote(name) for name, row in zip(names, correlations, strict=True) if abs(row).max() > _RIDGE]:
         notes.append(

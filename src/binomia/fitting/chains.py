@@ -131,12 +131,14 @@ def _choose_particles(target: Target, cloud: Floats) -> float:
 
 def _diagnose_all(target: Target, trace: Points) -> list[tuple[str, Diagnosis]]:
     z = trace.z.swapaxes(0, 1)
-    values = target.unknowns.values(z)
-    # A discrete unknown can hold one value because the chains are stuck, which only its score would show.
-    scores = [(name, z[..., at]) for at, name in enumerate(values)]
-    parts = [
+    unknowns, values = target.unknowns, target.unknowns.values(z)
+    derived = [
         (name, part)
-        for name, each in target.unknowns.derived(values).items()
-        for part in np.moveaxis(np.atleast_3d(each), -1, 0)
+        for name, each in unknowns.derived(values).items()
+        for part in np.moveaxis(each.reshape(*z.shape[:2], -1), -1, 0)
     ]
-    return [(name, diagnose(draws)) for name, draws in [*values.items(), *parts, *scores]]
+    # A discrete unknown can hold one value because the chains are stuck, which only its score would show.
+    entries, scores = (
+        zip(unknowns.labels, np.moveaxis(each, -1, 0), strict=True) for each in (unknowns.flat(values), z)
+    )
+    return [(name, diagnose(draws)) for name, draws in [*entries, *derived, *scores]]

@@ -4,12 +4,10 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import xarray as xr
-
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.filtering.observed import read_observed
 from binomia.fitting.advice import notes_on, problems_of
-from binomia.fitting.chains import CHAINS, sample
+from binomia.fitting.chains import sample
 from binomia.fitting.result import Fit
 from binomia.fitting.target import Target
 from binomia.fitting.tempering import warm_up
@@ -43,7 +41,7 @@ def fit(
     model, seed, threads = as_model(model), seed_from(rng), thread_count(threads)
     ess = whole_number("ess", ess, low=100, high=100_000)
     budget = None if budget is None else whole_number("budget", budget, low=1)
-    observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
+    model, observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
     unknowns = Unknowns(model)
     target = Target(unknowns, observed, seed, threads, budget)
     with Progress("Fitting", 1) as progress:
@@ -51,15 +49,11 @@ def fit(
     problems = problems_of(target, sampled, ess)
     notes = notes_on(target, sampled, not problems)
 
-    values = unknowns.values(sampled.trace.z.swapaxes(0, 1))
-    values |= unknowns.derived(values)
-    coordinates: dict[str, Any] = {"chain": range(CHAINS), "draw": range(len(sampled.trace))}
-    if any(each.ndim == 3 for each in values.values()):
-        coordinates["group"] = list(model.groups)
+    draws = unknowns.labelled(unknowns.values(sampled.trace.z.swapaxes(0, 1)))
     result = Fit(
         model=model,
         observed=observed.without_table(),
-        draws=xr.Dataset({name: (("chain", "draw", "group")[: x.ndim], x) for name, x in values.items()}, coordinates),
+        draws=draws,
         end_states=by_variable(sampled.trace.end_states.swapaxes(0, 1), target.state),
         seed=seed,
         particles=target.particles,

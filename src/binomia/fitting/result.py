@@ -1,11 +1,12 @@
 """The result of a fit."""
 
 import html
+import itertools
 import json
 import os
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.distributions.arrays import interval_mass
 from binomia.fitting import storage
 from binomia.fitting.diagnostics import diagnose
+from binomia.fitting.unknowns import Unknowns
 from binomia.forecasting import forecasts
 from binomia.forecasting.posterior import Posterior
 from binomia.models.timeline import times_of
@@ -78,14 +80,19 @@ class Fit(Posterior):
         return table if self.converged else table.assign(warning="not converged")
 
     def quantities(self) -> dict[str, Floats]:
-        """The draws of each row of the summary, by (chain, draw). A definition with groups gives name[group]."""
-        found = {}
+        """The draws of each row of the summary, by (chain, draw). A list gives a row for each entry, as name[label]."""
+        found: dict[str, Floats] = {}
         for name, draws in self.draws.items():
-            if draws.ndim == 2:
-                found[str(name)] = draws.to_numpy()
-            else:
-                found |= {f"{name}[{group}]": draws.to_numpy()[..., at] for at, group in enumerate(self.model.groups)}
+            labels = itertools.product(*(draws[dimension].to_numpy().astype(str) for dimension in draws.dims[2:]))
+            entries = np.moveaxis(draws.to_numpy().reshape(*draws.shape[:2], -1), -1, 0)
+            found |= {
+                f"{name}[{', '.join(each)}]" if each else str(name): x for each, x in zip(labels, entries, strict=True)
+            }
         return found
+
+    def priors(self) -> dict[str, Any]:
+        """The prior of each row of the summary that has one of its own."""
+        return Unknowns(self.model).marginals()
 
     def forecast(
         self,
@@ -94,17 +101,18 @@ class Fit(Posterior):
         runs: float = 1000,
         changes: Mapping[str, Any] | None = None,
         every: float | None = None,
+        keep: str | Iterable[str] | None = None,
         rng: Seed = None,
         threads: int | None = None,
     ) -> xr.Dataset:
         """Carry on from the last row to `until`, a time or a date. Each run takes one draw's parameters and state.
 
-        `changes` to parameters apply from the last row on. The result is as from `simulate`, with a variable for each
+        `changes` to parameters and series apply from the last row on. The result is as from `simulate`, with each
         observation too; one that shares a name with a part of the model is called observed_<name>. Observations of
         flows are drawn for rows as far apart as the data's, and then added up; they are NaN where a row is unfinished.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
-        result = forecasts.forecast(self, until, runs, {} if changes is None else changes, every, seed, threads)
+        result = forecasts.forecast(self, until, runs, {} if changes is None else changes, every, keep, seed, threads)
         return self._marked(result)
 
     def scenarios(

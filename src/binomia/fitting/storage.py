@@ -105,11 +105,11 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
     names, shape = model.unknowns, (saved.sizes["chain"], saved.sizes["draw"])
     sizes = json.loads(attributes["state"])
     if (
-        sizes != build(model, names).state
+        sizes != build(model, names, start=float(attributes["start"]), state=sizes).state
         or end_states.shape != (*shape, sum(sizes.values()))
         or counts.shape != (len(steps), len(model.observations))
-        or any(saved[name].shape != shape for name in names)
-        or not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and (end_states > -1e-6).all())
+        or any(saved[name].shape != (*shape, *model.shape_of(name)) for name in names)
+        or not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and np.isfinite(end_states).all())
     ):
         raise ValueError("the parts don't agree")
     rows, calendar = json.loads(attributes["rows"]), None

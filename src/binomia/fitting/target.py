@@ -61,9 +61,9 @@ class Target:
     """It owns the fit's random numbers, and counts what has been spent. `bad_value` is the first that a run met."""
 
     def __init__(self, unknowns: Unknowns, observed: Observed, seed: int, threads: int, budget: int | None) -> None:
-        self.unknowns, self.observed, self.dimension = unknowns, observed, len(unknowns.names)
+        self.unknowns, self.observed, self.dimension = unknowns, observed, len(unknowns.labels)
         self.generator = np.random.default_rng(seed)
-        self._filter = Filter(unknowns.model, observed, unknowns.names)
+        self._filter = Filter(unknowns.model, observed, unknowns.priors)
         self.is_exact, self.state = self._filter.is_exact, self._filter.state
         self.particles = 1 if self.is_exact else FEWEST_PARTICLES
         self.evaluations, self.budget = 0, budget or _MOST_EVALUATIONS
@@ -128,5 +128,5 @@ class Target:
             run(1)  # the error that one thread meets first is the same every time
         except InputError as error:
             self.bad_value = str(error)
-        self._filter = Filter(self.unknowns.model, self.observed, self.unknowns.names, lenient=True)
+        self._filter = Filter(self.unknowns.model, self.observed, self.unknowns.priors, lenient=True)
         return run(self._threads)

@@ -21,15 +21,14 @@ from binomia.filtering.spacing import median_gap
 from binomia.forecasting.posterior import Posterior
 from binomia.forecasting.regrouping import added_up, is_divisible
 from binomia.kernels.streams import name_code
-from binomia.models.graph import Node
 from binomia.models.model import Model
 from binomia.models.observations import FAMILIES
 from binomia.models.schema import within
 from binomia.models.syntax import Expression
 from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
-from binomia.simulation.scenarios import checked_cases
-from binomia.simulation.trajectories import as_trajectories
+from binomia.simulation.scenarios import checked_cases, with_draws
+from binomia.simulation.trajectories import Kept, dated
 from binomia.tables.calendars import one_time
 from binomia.tables.periods import spell
 
@@ -37,9 +36,16 @@ _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for 
 
 
 def forecast(
-    fit: Posterior, until: Any, runs: int, changes: Mapping[str, Any], every: float | None, seed: int, threads: int
+    fit: Posterior,
+    until: Any,
+    runs: int,
+    changes: Mapping[str, Any],
+    every: float | None,
+    keep: Any,
+    seed: int,
+    threads: int,
 ) -> xr.Dataset:
-    future = _Future(fit, changes, runs, seed, threads)
+    future = _Future(fit, changes, runs, seed, threads, keep)
     model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar))
     future.require_memory(last, _stride(fit, every))
     stops = _reports(fit, last, every)
@@ -51,40 +57,48 @@ def forecast(
     result = future.trajectories(stops, [column for column in model.observations if column not in by_row])
     for column, counts in future.observations(rows, by_row).items():
         result[observed_name(model, column)] = (("run", "time"), added_up(counts, rows, stops), {"role": "observation"})
-    names = [*model.compartments, *model.flows, *(observed_name(model, column) for column in model.observations)]
-    return _dated(fit, result[names])
+    observed = [observed_name(model, column) for column in model.observations]
+    return dated(
+        result[[*(name for name in result.data_vars if name not in observed), *observed]], fit.observed.calendar
+    )
 
 
 def scenarios(fit: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
     until = one_time("until", until, fit.observed.calendar)
-    stops, totals = np.array([fit.observed.steps[-1], _last_step(fit, until)]), []
+    stops, totals, futures = np.array([fit.observed.steps[-1], _last_step(fit, until)]), [], []
     for name, changes in checked_cases(cases).items():
         with within(f"scenario {quote(name)}"):
-            runs_ahead = _Future(fit, changes, runs, seed, threads).trajectories(stops, [])
-        moves = runs_ahead[list(fit.model.flows)].isel(time=-1, drop=True).reset_coords(drop=True)
-        totals.append((moves.sum("group") if fit.model.groups else moves).astype(float))
+            futures.append(_Future(fit, changes, runs, seed, threads, list(fit.model.flows)))
+            moves = futures[-1].trajectories(stops, []).isel(time=-1, drop=True).reset_coords(drop=True)
+        totals.append(moves.sum(list(fit.model.dimensions)).astype(float))
     result = xr.concat(totals, "scenario").assign_coords(scenario=list(map(str, cases))).drop_attrs()
+    result = with_draws(result, [future.model for future in futures], [future.values for future in futures])
     return result.assign_attrs(attributes(fit.model, seed, until=until))
 
 
 class _Future:
     """Runs from the last row on. Each follows the same path at whichever steps it is reported."""
 
-    def __init__(self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int) -> None:
+    def __init__(
+        self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int, keep: Any
+    ) -> None:
         self.model = model = _changed(fit.model, changes)
         size = sum(each.shape[-1] for each in fit.end_states.values()) + len(fit.draws) + 2
         require_memory("the runs", 8.0 * runs * size, advice="use fewer")
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
         values, states = fit.choose(runs, seed)
         self._values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
-        self._process = process = passes.resumed(passes.with_tallies(build(model, self._values)))
-        self._counts, self._arguments = passes.trajectories(process), passes.observed_arguments(process)
-        self._counted = process.reporting(self._counts).output_size
-        self._states = np.hstack([states[name] for name in process.state]).T
+        varied, sizes = (
+            {name: model.unknowns[name] for name in self._values},
+            {name: each.shape[-1] for name, each in states.items()},
+        )
+        process = passes.resumed(passes.with_tallies(build(model, varied, start=fit.observed.start, state=sizes)))
+        self._process, self._kept, self._arguments = process, Kept(process, keep), passes.observed_arguments(process)
+        self._states, self.values = np.hstack([states[name] for name in process.state]), self._values
 
     def require_memory(self, last: int, stride: int) -> None:
         reports = (last - int(self._observed.steps[-1])) / stride + 2
-        size = 20.0 * (self._counted + sum(map(len, self._arguments.values()))) * reports * self._runs
+        size = 20.0 * (self._kept.process.output_size + sum(map(len, self._arguments.values()))) * reports * self._runs
         require_memory("the runs", size, advice="use fewer runs or a larger `every`")
 
     def is_divisible(self, column: str) -> bool:
@@ -93,25 +107,31 @@ class _Future:
 
     def trajectories(self, stops: Integers, columns: list[str]) -> xr.Dataset:
         """The compartments and flows at the `stops`, with these observations."""
-        out, drawn, counts = self._run(stops, self._counts, self._counted, columns)
+        out, drawn, counts = self._run(stops, self._kept, columns)
+        self.values = self._values | drawn
         times = times_of(self.model, stops, start=self._observed.start)
-        result = as_trajectories(self.model, out.astype(np.int64), times, self._values | drawn, self._seed)
+        result = self._kept.labelled(out, times, self.values, self._seed)
         for column, each in counts.items():
             result[observed_name(self.model, column)] = (("run", "time"), each, {"role": "observation"})
         return result
 
     def observations(self, stops: Integers, columns: list[str]) -> dict[str, Integers]:
-        return self._run(stops, [], 0, columns)[2] if columns else {}
+        return self._run(stops, None, columns)[2] if columns else {}
 
     def _run(
-        self, stops: Integers, outputs: list[Node], size: int, columns: list[str]
+        self, stops: Integers, kept: Kept | None, columns: list[str]
     ) -> tuple[Floats, dict[str, Floats], dict[str, Integers]]:
-        """The outputs, which fill `size` rows; the parameters that were drawn; and the observations."""
+        """What is kept; the parameters that were drawn; and the observations."""
         arguments, start = [node for column in columns for node in self._arguments[column]], self._observed.start
+        outputs, size, integers = (
+            (kept.process.outputs, kept.process.output_size, kept.integers) if kept else ((), 0, 0)
+        )
         shape = (size + len(arguments), len(stops), self._runs)
         require_memory("the runs", 20.0 * math.prod(shape), advice="use fewer runs")
         process, out = self._process.reporting([*outputs, *arguments]), np.empty(shape)
-        ensemble = Ensemble(process, stops, self._seed, first_step=int(stops[0]), start=start, varied=self._values)
+        ensemble = Ensemble(
+            process, stops, self._seed, first_step=int(stops[0]), integers=integers, varied=self._values
+        )
         drawn = ensemble.fill(out, self._threads, self._values | {STATE: self._states})
         times = times_of(self.model, stops, start=start)
         return out[:size], drawn, _observe(self.model, columns, out[size:], times, self._seed)
@@ -119,33 +139,31 @@ class _Future:
 
 def predict(fit: Posterior, runs: int, one_ahead: bool, seed: int, threads: int) -> xr.Dataset:
     model, observed = fit.model, fit.observed
-    process = passes.with_tallies(build(model, model.unknowns))
+    process = passes.with_tallies(build(model, model.unknowns, start=observed.start))
     arguments = list(itertools.chain(*passes.observed_arguments(process).values()))
     shape = (len(arguments), len(observed.steps), runs)
     require_memory("the runs", 24.0 * shape[0] * shape[1] * runs, advice="use fewer runs")
     values, _ = fit.choose(min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
     if one_ahead:
-        filter_ = Filter(model, observed, tuple(values), lenient=True)
+        filter_ = Filter(model, observed, model.unknowns, lenient=True)
         filtered = filter_.run(values, fit.particles, np.random.default_rng([seed, 1]), threads, every_row=True)
         sound = np.flatnonzero(filtered.rows_matched == filtered.rows_matched.max())
         shared = sound[np.arange(runs) % len(sound)]
         values = {name: each[shared] for name, each in values.items()}
 
     streams, out = np.arange(runs, dtype=np.uint64), np.empty(shape)
-    state = assemble(passes.first_state(process)).run(0, streams, values, [0])[:, 0]
-    ensemble = Ensemble(
-        passes.resumed(process).reporting(arguments), observed.steps, seed, start=observed.start, varied=values
-    )
+    state = assemble(passes.first_state(process)).run(0, streams, values, [0])[:, 0].T
+    ensemble = Ensemble(passes.resumed(process).reporting(arguments), observed.steps, seed, varied=values)
     if one_ahead:
         for row, (first, last) in enumerate(itertools.pairwise([0, *observed.steps])):
-            inputs = values | {STATE: filtered.states[row - 1][:, shared] if row else state}
+            inputs = values | {STATE: filtered.states[row - 1][:, shared].T if row else state}
             ensemble.run(streams, inputs, first_step=first, stops=[last], out=out[:, row : row + 1])
     else:
         ensemble.fill(out, threads, values | {STATE: state})
     times = times_of(model, observed.steps, start=observed.start)
     counts = _observe(model, model.observations, out, times, seed)
     variables = {column: (("run", "time"), each) for column, each in counts.items()}
-    return _dated(fit, xr.Dataset(variables, {"run": range(runs), "time": times}, attributes(model, seed)))
+    return dated(xr.Dataset(variables, {"run": range(runs), "time": times}, attributes(model, seed)), observed.calendar)
 
 
 def usual_horizon(fit: Posterior) -> float:
@@ -158,7 +176,7 @@ def usual_horizon(fit: Posterior) -> float:
 
 def observed_name(model: Model, column: str) -> str:
     """What a forecast calls an observation."""
-    name, parts = column, {*model.compartments, *model.flows, *model.parameters}
+    name, parts = column, {*model.compartments, *model.flows, *model.parameters, *model.states, *model.dimensions}
     while name in parts or (name != column and name in model.observations):
         name = f"observed_{name}"
     return name
@@ -167,9 +185,16 @@ def observed_name(model: Model, column: str) -> str:
 def _changed(model: Model, changes: Mapping[str, Any]) -> Model:
     if not isinstance(changes, Mapping):
         raise InputError(f"changes must be a dict of names and values, not {quote(changes)}")
-    ongoing = model.names_behind([*(flow.expression for flow in model.flows.values()), *_arguments(model)])
+    ongoing = model.names_behind(
+        [
+            *(each.next for each in model.states.values()),
+            *(flow.expression for flow in model.flows.values()),
+            *_arguments(model),
+        ]
+    )
     for name in changes:
-        model.require_settable(name)
+        if name not in model.series:
+            model.require_settable(name)
         if name in model.compartments or name not in ongoing:
             raise InputError(
                 f"changing {quote(name)} can't affect a forecast, which starts from the fitted counts at the last row; "
@@ -237,10 +262,3 @@ def _observe(model: Model, columns: Iterable[str], arguments: Floats, times: Any
         ]
         counts[column] = family.sample(np.random.default_rng([seed, name_code(column)]), *values)
     return counts
-
-
-def _dated(fit: Posterior, result: xr.Dataset) -> xr.Dataset:
-    calendar = fit.observed.calendar
-    if calendar is None or "date" in result.variables:
-        return result
-    return result.assign_coords(date=("time", calendar.dates(result["time"].to_numpy())))

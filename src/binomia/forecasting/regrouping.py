@@ -31,7 +31,7 @@ def is_divisible(family: str, arguments: list[Node], tallies: set[Node]) -> bool
     for node in graph.in_order([amount]):
         are = [argument in proportional for argument in node.arguments]
         is_scaled = sum(are) == 1 and all(each in proportional or _is_fixed(each) for each in node.arguments)
-        if (node.op in ("add", "view") and all(are)) or (
+        if (node.op in ("add", "view", "join") and all(are)) or (
             is_scaled and (node.op in ("multiply", "matvec") or (node.op == "divide" and are[0]))
         ):
             proportional.add(node)

@@ -3,7 +3,20 @@
 import math
 
 from binomia.kernels.jit import inline, subroutine
-from binomia.kernels.simd import Vector, any_of, bits_of, fma, from_bits, greater, lesser, spread, where
+from binomia.kernels.simd import (
+    Vector,
+    any_of,
+    bits_of,
+    fabs,
+    floor,
+    fma,
+    fmod,
+    from_bits,
+    greater,
+    lesser,
+    spread,
+    where,
+)
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has few enough bits to multiply exactly
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's lowest bits
@@ -16,6 +29,16 @@ _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(19, 1, -2))
 _STIRLING_SERIES = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 STIRLING_START = 16
+_SINE_SERIES = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(21, 0, -2))
+# (1 + 2x) erfcx(x) as a polynomial in (x - 4) / (x + 4), fitted by mpmath.chebyfit to within 5e-17.
+_ERFCX_SERIES = (
+    *(9.655408225482863e-10, 1.5712153638319064e-09, -1.2544825403855518e-08, -1.6357383982124768e-08),
+    *(1.0683442926744586e-07, 7.111912428010423e-08, -8.218020654813044e-07, 2.980596055322769e-07),
+    *(5.707239573693257e-06, -1.1225140354449658e-05, -2.439811794207995e-05, 0.0001506231178516207),
+    *(-0.00019925700412184815, -0.0007577737141838885, 0.005031970032548695, -0.01619773397992426),
+    *(0.0371675155318432, -0.06633036582050367, 0.09373283499865172, -0.10103906603585294),
+    *(0.0680970542546862, 0.015379652102610162, -0.1396211168405625, 1.2329951186255526),
+)
 
 
 @inline
@@ -93,6 +116,29 @@ def log(x: Vector) -> Vector:
 @inline
 def log1p(x: Vector) -> Vector:
     return _with_limits_of_log(1.0 + x, log1p_in_range(x))
+
+
+@inline
+def sin_within_a_quarter_turn(x: Vector) -> Vector:
+    return x * _horner(x * x, _SINE_SERIES)
+
+
+@subroutine
+def erfcx(x: Vector) -> Vector:
+    """exp(x^2) erfc(|x|), which keeps its digits where erfc underflows."""
+    size = fabs(x)
+    return _horner(1.0 - 8.0 / (size + 4.0), _ERFCX_SERIES) / fma(2.0, size, 1.0)
+
+
+@inline
+def mod(x: Vector, y: Vector) -> Vector:
+    """Python's x % y."""
+    quotient = floor(x / y)
+    rest, is_plain = fma(-y, quotient, x), (fabs(quotient) < 2.0**50)
+    if any_of(~is_plain):
+        rest = where(is_plain, rest, fmod(x, y))
+    rest = where(quotient == 0.0, x, rest)
+    return where(((rest < 0.0) & (y > 0.0)) | ((rest > 0.0) & (y < 0.0)), rest + y, rest)
 
 
 @inline

@@ -1,17 +1,19 @@
 """Symbolic values: a graph of what each lane must compute, in which constants fold as it is built."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from binomia.errors import InputError
+from binomia.arrays import Floats, Integers
 from binomia.models.operators import OPERATORS
 
 # What a value can differ by. One that differs by none of these is a constant.
 RUN, STATE, TIME = 1, 2, 4
+PAST = 8  # marks a record of earlier moves, which drains to 0 while nobody moves
 
 Shape = tuple[int, ...]
 T = TypeVar("T")
@@ -20,7 +22,7 @@ _serials = itertools.count()
 
 
 class Node:
-    """One operation. Its shape is (), (groups,) or (groups, groups); `detail` holds whatever else its `op` needs."""
+    """One operation. Its shape is as `dimensions` lays values out; `detail` holds whatever else its `op` needs."""
 
     __slots__ = ("arguments", "detail", "op", "serial", "shape", "varies")
 
@@ -109,11 +111,23 @@ def series(column: int) -> Node:
     return Node("series", varies=TIME, detail=column)
 
 
-def uniforms(draw: int, shape: Shape) -> Node:
-    """A uniform random number for each group, for a step's draw of this number. Two draws share a Philox block."""
-    groups = max(shape, default=1)
-    pair = Node("uniforms", shape=(2 * groups,), varies=RUN | TIME, detail=draw // 2 * 2 * groups)
-    return Node("view", [pair], shape=shape, detail=draw % 2 * groups)
+def uniforms(draw: int, shape: Shape, stride: int | None = None) -> Node:
+    """A uniform random number for each group, for a step's draw of this number. Two draws share a Philox block.
+
+    `stride` is the most groups that any of the step's draws has.
+    """
+    groups = math.prod(shape)
+    pair = Node("uniforms", shape=(2, groups), varies=RUN | TIME, detail=draw // 2 * 2 * (stride or groups))
+    return take(pair, places(pair)[draw % 2].reshape(shape))
+
+
+def hosted(function: Callable[..., Floats], arguments: Sequence[Node], size: int) -> Node:
+    """What NumPy works out from parameters before the runs: from flat arrays, `size` values for each entry."""
+    shape = common_shape(arguments)
+    arguments = [broadcast(argument, shape) for argument in arguments]
+    if any(argument.varies for argument in arguments):
+        return Node("hosted", arguments, shape=(size, *shape), detail=function)
+    return constant(function(*(argument.detail.ravel() for argument in arguments)).reshape(size, *shape))
 
 
 ZERO, ONE = constant(0), constant(1)
@@ -128,7 +142,7 @@ def apply(op: str, *values: Value) -> Node:
     if all(node.op == "constant" for node in nodes):
         with np.errstate(all="ignore"):
             return constant(OPERATORS[op].meaning(*(node.detail for node in nodes)))
-    shape = max((node.shape for node in nodes), key=len)
+    shape = common_shape(nodes)
     simpler = _simplify(op, nodes)
     return simpler if simpler and simpler.shape == shape else Node(op, nodes, shape=shape)
 
@@ -143,7 +157,7 @@ def _simplify(op: str, nodes: list[Node]) -> Node | None:
     if op in _DECIDERS:
         for known, other in ((first, last), (last, first)):
             if known.is_(_DECIDERS[op]):
-                return broadcast(known, other.shape)
+                return broadcast(known, common_shape(nodes))
             if known.is_(1 - _DECIDERS[op]) and other.op in TRUTHS:
                 return other
     if op == "where" and first.op == "constant" and not first.shape:
@@ -162,28 +176,49 @@ def whole(node: Node) -> Node:
     return where(close, nearest, np.nan)
 
 
-def broadcast(node: Node, shape: Shape) -> Node:
-    return node if len(node.shape) >= len(shape) else node * constant(np.ones(shape))
+def common_shape(nodes: Iterable[Node]) -> Shape:
+    shapes = {node.shape for node in nodes}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
 
-def pick(node: Node, index: int) -> Node:
-    """One entry of a vector, or one row of a matrix. A single number holds for every index."""
-    if not node.shape:
-        return node
+def places(node: Node) -> Integers:
+    """Each entry's place in the flattened value. Indexing this and passing it to `take` does the same to a node."""
+    return np.arange(math.prod(node.shape)).reshape(node.shape)
+
+
+def take(node: Node, chosen: ArrayLike) -> Node:
+    """The entries at these places. It costs the kernel nothing."""
+    chosen = np.asarray(chosen)
     if node.op == "constant":
-        return constant(node.detail[index])
-    if len(node.shape) == 2:
-        return matmul(constant(np.eye(node.shape[0])[index]), node)
-    return Node("view", [node], detail=index)
+        return constant(node.detail.ravel()[chosen])
+    return node if np.array_equal(chosen, places(node)) else Node("view", [node], shape=chosen.shape, detail=chosen)
 
 
-def stack(entries: Sequence[Node]) -> Node:
-    """A vector of single numbers."""
-    vector = constant([0 if entry.varies else entry.detail for entry in entries])
-    for index, entry in enumerate(entries):
-        if entry.varies:
-            vector = where(constant(np.arange(len(entries)) == index), entry, vector)
-    return vector
+def broadcast(node: Node, shape: Shape) -> Node:
+    return (
+        node
+        if node.shape == shape
+        else take(node, np.broadcast_to(places(node), np.broadcast_shapes(node.shape, shape)))
+    )
+
+
+def join(parts: Sequence[Node]) -> Node:
+    """The parts' entries, one after another."""
+    if not any(part.varies for part in parts):
+        return constant(np.concatenate([part.detail.ravel() for part in parts]))
+    return Node("join", parts, shape=(sum(math.prod(part.shape) for part in parts),))
+
+
+def stack(entries: Sequence[Node], shape: Shape = ()) -> Node:
+    """The entries, each at least of this shape, on a new first axis."""
+    shape = np.broadcast_shapes(shape, common_shape(entries))
+    joined = join([broadcast(entry, shape) for entry in entries])
+    return take(joined, places(joined).reshape(-1, *shape))
+
+
+def shifted(node: Node, axis: int) -> Node:
+    """Each entry moved one place on along an axis, with 0 in the first."""
+    return where(constant(np.indices(node.shape)[axis] > 0), take(node, np.roll(places(node), 1, axis)), 0)
 
 
 def total_of(nodes: Iterable[Node]) -> Node:
@@ -192,21 +227,31 @@ def total_of(nodes: Iterable[Node]) -> Node:
     return terms[0] if len(terms) == 1 else total_of(terms[: len(terms) // 2]) + total_of(terms[len(terms) // 2 :])
 
 
-def add_up(node: Node) -> Node:
-    """The sum over a value's first axis."""
-    return matmul(constant(np.ones(node.shape[0])), node) if node.shape else node
+def along(node: Node, axis: int, matrix: Floats) -> Node:
+    """A constant matrix, applied to the vectors that lie along an axis."""
+    vectors = take(node, np.moveaxis(places(node), axis, -1))
+    if node.varies:
+        product = Node("matvec", [vectors], shape=(*vectors.shape[:-1], len(matrix)), detail=matrix)
+    else:
+        with np.errstate(all="ignore"):
+            product = constant((matrix @ vectors.detail[..., None])[..., 0])
+    return take(product, np.moveaxis(places(product), -1, axis))
 
 
-def matmul(left: Node, right: Node) -> Node:
-    """`left @ right`. The kernel multiplies only by constant matrices, so one that varies is taken apart."""
-    if not left.varies and not right.varies:
-        return apply("matmul", left, right)
-    if len(left.shape) == len(right.shape) == 2:
-        raise InputError("two matrices can be multiplied only if both are constant; write A @ (B @ x)")
-    if len(left.shape) == len(right.shape) == 1 and left.varies and right.varies:
-        return add_up(left * right)
-    transposed = (len(right.shape), not right.varies) > (len(left.shape), not left.varies)
-    matrix, vector = (right, left) if transposed else (left, right)
+def add_up(node: Node, axes: Iterable[int] | None = None) -> Node:
+    """The sum of every entry, or the sums along some axes, which are left with a length of 1."""
+    if axes is None:
+        return take(add_up(take(node, places(node).ravel()), [0]), 0) if node.shape else node
+    for axis in axes:
+        node = along(node, axis, np.ones((1, node.shape[axis])))
+    return node
+
+
+def matmul(matrix: Node, vector: Node, axis: int, *, transposed: bool = False) -> Node:
+    """A matrix whose columns lie along an axis of the vector, times that vector.
+
+    The kernel is quickest with constant matrices, so one that is a sum of such, each scaled, is taken apart.
+    """
     products: dict[Node, Node] = {}
 
     def times_vector(part: Node) -> Node:
@@ -216,12 +261,10 @@ def matmul(left: Node, right: Node) -> Node:
 
     def expand(part: Node) -> Node:
         if not part.shape:
-            return broadcast(part * add_up(vector), vector.shape)
+            return broadcast(part * add_up(vector, [axis]), vector.shape)
         if part.op == "constant":
-            table = part.detail.T if transposed else part.detail
-            if not vector.varies:
-                return apply("matmul", constant(table), vector)
-            return Node("matvec", [vector], shape=table.shape[:-1], detail=table)
+            table = part.detail.reshape(len(part.detail), -1)
+            return along(vector, axis, table.T if transposed else table)
         if part.op in ("add", "subtract", "negate"):
             return apply(part.op, *map(times_vector, part.arguments))
         for position, scalar in enumerate(part.arguments):
@@ -229,18 +272,25 @@ def matmul(left: Node, right: Node) -> Node:
                 not scalar.shape
             ):
                 return apply(part.op, *(x if k == position else times_vector(x) for k, x in enumerate(part.arguments)))
-        raise InputError("a matrix that changes may only be added, scaled by a single number, or chosen by one")
+        sums = add_up((take(part, places(part).swapaxes(0, axis + 1)) if transposed else part) * vector, [axis + 1])
+        return take(sums, places(sums).swapaxes(0, axis + 1)[0])
 
     return times_vector(matrix)
 
 
-def lookup(x: Node, times: Sequence[Node], values: Sequence[Node]) -> Node:
+def tabulated(x: Node, times: Floats, values: Floats) -> Node:
+    """`lookup` for one number, with constant times and values[..., place]."""
+    if not x.varies:
+        return constant(values[..., np.searchsorted(times, x.detail, side="right")])
+    return Node("lookup", [x], shape=values.shape[:-1], detail=np.r_[len(times), times, values.ravel()])
+
+
+def lookup(x: Node, times: Sequence[Node], values: Sequence[Node], *, of_matrices: bool = False) -> Node:
     """The value after the last of the `times` that x has reached; values[0] if it has reached none."""
-    shape = max((value.shape for value in values), key=len)
-    fixed = not any(node.varies for node in (*times, *values))
-    if fixed and x.varies and len(shape) < 2 and not any(node.shape for node in (x, *times)):
-        table = np.array([np.broadcast_to(value.detail, shape) for value in values])
-        return Node("lookup", [x], shape=shape, detail=np.r_[len(times), [t.detail for t in times], table.T.ravel()])
+    shape, fixed = common_shape(values), not any(node.varies for node in (*times, *values))
+    if fixed and not of_matrices and not any(node.shape for node in (x, *times)):
+        table = np.stack([np.broadcast_to(value.detail, shape) for value in values], axis=-1)
+        return tabulated(x, np.array([t.detail for t in times]), table)
     starts = list(itertools.accumulate(reversed(times), lambda later, time: apply("min", later, time)))[::-1]
 
     def choose(low: int, high: int) -> Node:

@@ -9,10 +9,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from binomia.arrays import Floats
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote, unknown_name
+from binomia.models.operators import FUNCTIONS, OPERATORS
+from binomia.models.syntax import Expression
 
 
 @runtime_checkable
@@ -38,14 +41,14 @@ _FAMILIES = {
     "uniform": _Family(
         "low, high",
         "low < high",
-        lambda low, high: 0 < high - low < math.inf,
+        lambda low, high: (low < high) & (high - low < math.inf),
         lambda q, low, high: low + q * (high - low),
         lambda x, low, high: np.full_like(x, -math.log(high - low)),
     ),
     "loguniform": _Family(
         "low, high",
         "0 < low < high",
-        lambda low, high: 0 < low < high,
+        lambda low, high: (low > 0) & (low < high),
         lambda q, low, high: low ** (1 - q) * high**q,
         lambda x, low, high: -np.log(x * (math.log(high) - math.log(low))),
     ),
@@ -62,11 +65,18 @@ _FAMILIES = {
     "gamma": _Family(
         "shape, rate",
         "both above 0",
-        lambda shape, rate: min(shape, rate) > 0,
+        lambda shape, rate: np.minimum(shape, rate) > 0,
         lambda q, shape, rate: scipy.special.gammaincinv(shape, q) / rate,
         lambda x, shape, rate: (
             scipy.special.xlogy(shape - 1, x * rate) - x * rate + math.log(rate) - math.lgamma(shape)
         ),
+    ),
+    "half_normal": _Family(
+        "sd",
+        "sd > 0",
+        lambda sd: sd > 0,
+        lambda q, sd: sd * math.sqrt(2) * scipy.special.erfinv(q),
+        lambda x, sd: _log_normal(x, 0, sd) + math.log(2),
     ),
     "exponential": _Family(
         "rate",
@@ -100,13 +110,80 @@ class NamedLaw:
         return f"{self.family}({', '.join(repr(argument).removesuffix('.0') for argument in self.arguments)})"
 
 
-def named_law(family: str, arguments: list[float]) -> Law:
-    """The law that a call such as beta(54, 26) names."""
+@dataclass(frozen=True, repr=False)
+class LinkedLaw:
+    """A standard law whose arguments name other parameters, such as lognormal(centre, spread)."""
+
+    call: Expression
+    text: str
+
+    def ppf(self, q: ArrayLike, parents: Mapping[str, Any] | None = None) -> Any:
+        """NaN where the arguments are out of range."""
+        with np.errstate(all="ignore"):
+            arguments = [_value(each, {"pi": math.pi, **(parents or {})}) for each in self.call.arguments]
+            if self.call.head == "beta":
+                return scipy.special.betaincinv(*arguments, q)
+            family = _FAMILIES[str(self.call.head)]
+            return np.where(family.valid(*arguments), family.ppf(np.asarray(q), *arguments), np.nan)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _value(expression: Expression, values: Mapping[str, Any]) -> Any:
+    if expression.kind in ("number", "name"):
+        return values[str(expression.head)] if expression.kind == "name" else np.float64(expression.head)
+    return OPERATORS[str(expression.head)].meaning(*(_value(each, values) for each in expression.arguments))
+
+
+def linked_law(call: Expression, text: str) -> LinkedLaw:
+    _require_arguments(str(call.head), len(call.arguments), text)
+    for part in (
+        part for argument in call.arguments for part in argument.walk() if part.kind not in ("number", "name")
+    ):
+        if not (part.kind == "operator" and part.head != "matmul") and not (
+            part.kind == "call" and FUNCTIONS.get(str(part.head)) == len(part.arguments)
+        ):
+            raise InputError("a distribution's arguments can only be arithmetic on numbers and parameters")
+    return LinkedLaw(call, text)
+
+
+def expressions(law: object) -> tuple[Expression, ...]:
+    return law.call.arguments if isinstance(law, LinkedLaw) else ()
+
+
+def parents(law: object) -> list[str]:
+    """The parameters that a law names."""
+    return [name for each in expressions(law) for name in each.names() if name != "pi"]
+
+
+def shape_of(law: Law) -> tuple[int, ...]:
+    return () if isinstance(law, LinkedLaw) else np.shape(law.ppf(0.5))
+
+
+def quantiles(law: Law, levels: Floats, parents: Mapping[str, Floats]) -> Floats:
+    """At levels[run, ...]. Each parent's values are by run too, and are single numbers or are shaped as the levels."""
+    if not isinstance(law, LinkedLaw):
+        return np.asarray(law.ppf(levels), float)
+    for name, values in parents.items():
+        if values.shape[1:] not in ((), levels.shape[1:]):
+            raise InputError(f"{law} names {quote(name)}, which must be one number or have shape {levels.shape[1:]}")
+    padding = (1,) * (levels.ndim - 1)
+    return law.ppf(levels, {name: x.reshape(-1, *(x.shape[1:] or padding)) for name, x in parents.items()})
+
+
+def _require_arguments(family: str, count: int, given: object) -> str:
     if family not in NAMES:
         raise unknown_name("distribution", family, NAMES)
     expected = "alpha, beta" if family == "beta" else _FAMILIES[family].arguments
-    if len(arguments) != len(expected.split(",")):
-        raise InputError(f"write {family}({expected}), not {NamedLaw(family, tuple(arguments))}")
+    if count != len(expected.split(",")):
+        raise InputError(f"write {family}({expected}), not {given}")
+    return expected
+
+
+def named_law(family: str, arguments: list[float]) -> Law:
+    """The law that a call such as beta(54, 26) names."""
+    expected = _require_arguments(family, len(arguments), NamedLaw(family, tuple(arguments)))
     if family == "beta":
         return from_table(dict(zip(("alpha", "beta"), arguments, strict=True)))
     law = NamedLaw(family, tuple(arguments))
@@ -134,7 +211,7 @@ def from_table(table: Mapping[str, Any]) -> Law:
 
 def written(law: Any) -> str | dict[str, Any]:
     """A law as a model file holds it."""
-    if isinstance(law, NamedLaw):
+    if isinstance(law, NamedLaw | LinkedLaw):
         return repr(law)
 
     if isinstance(law, Beta):

@@ -36,6 +36,33 @@ def _log_negative_binomial(y: Node, mean: Node, size: Node) -> Node:
     return terms - apply("log1p", y / size)
 
 
+def _log_beta_binomial(y: Node, n: Node, p: Node, size: Node) -> Node:
+    # It is the law of one negative binomial given its sum with another.
+    def part(count: Node, share: Node) -> Node:
+        mass = _log_negative_binomial(count, n * share, apply("max", size * share, 1e-200))
+        return where(apply("equal", share, 0) & count, -math.inf, mass)
+
+    mass = part(y, p) + part(n - y, 1 - p) - _log_negative_binomial(n, n, size)
+    return where(apply("less_equal", y, n), mass, -math.inf)
+
+
+def _log_normal_cdf(z: Node) -> Node:
+    log_tail = apply("log", apply("erfcx", z * math.sqrt(0.5)) * 0.5) - z * z * 0.5
+    return where(apply("less", z, 0), log_tail, apply("log1p", -apply("exp", log_tail)))
+
+
+def _log_rounded_normal(y: Node, mean: Node, sd: Node) -> Node:
+    """By symmetry the interval is taken to lie below the mean, where its ends' chances keep their digits."""
+    centre, sd = where(y, -apply("abs", y - mean), -mean), apply("max", sd, 1e-100)
+    high, low = (_log_normal_cdf((centre + half) / sd) for half in (0.5, -0.5))
+    return where(y, high + apply("log", -apply("expm1", low - high)), high)
+
+
+def _sample_beta_binomial(rng: np.random.Generator, n: Any, p: Any, size: Any) -> Any:
+    shares = rng.beta(np.maximum(p * size, 1e-200), np.maximum((1 - p) * size, 1e-200))
+    return rng.spawn(1)[0].binomial(n.astype(np.int64), shares)
+
+
 def _argument(name: str, high: float = 1e15, **rules: Any) -> Requirement:
     return Requirement("", name, high, **rules)
 
@@ -60,6 +87,20 @@ FAMILIES = {
         _log_negative_binomial,
         # As a gamma mixture, which stays exact for a huge size. Each stage has its own stream, run by run.
         lambda rng, mean, size: rng.spawn(1)[0].poisson(rng.gamma(size, mean / size)),
+    ),
+    "beta_binomial": Family(
+        (
+            _argument("number of trials", whole=True),
+            _argument("probability", high=1),
+            _argument("size", low=1e-100, high=1e100),
+        ),
+        _log_beta_binomial,
+        _sample_beta_binomial,
+    ),
+    "rounded_normal": Family(
+        (_argument("mean", low=-1e15), _argument("sd")),
+        _log_rounded_normal,
+        lambda rng, mean, sd: np.maximum(np.floor(rng.normal(mean, sd) + 0.5), 0).astype(np.int64),
     ),
     "exactly": Family(
         (_argument("count", whole=True),),

@@ -40,6 +40,7 @@ OPERATORS = {
     "subtract": Operator("-", 2, np.subtract, 5),
     "multiply": Operator("*", 2, np.multiply, 6),
     "divide": Operator("/", 2, _divide, 6),
+    "mod": Operator("%", 2, np.mod, 6),
     # Tighter than *, so that in `susceptibility * contacts @ x` the vector scales the result, not the columns.
     "matmul": Operator("@", 2, np.matmul, 7),
     "negate": Operator("-", 1, np.negative, 8),
@@ -58,6 +59,7 @@ OPERATORS = {
     "expm1": Operator(None, 1, np.expm1),
     "log1p": Operator(None, 1, np.log1p),
     "stirling_error": Operator(None, 1, _stirling_error),
+    "erfcx": Operator(None, 1, lambda x: scipy.special.erfcx(np.abs(x))),
 }
 
 INFIX = {op.spelling: name for name, op in OPERATORS.items() if op.precedence and op.arity == 2} | {"**": "power"}

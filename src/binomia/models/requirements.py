@@ -1,7 +1,7 @@
 """What a value must be for a run to go on, and the error when it isn't."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,12 +70,17 @@ class Requirement(NamedTuple):
         if inputs:
             place += f", with {', '.join(f'{name} = {given:.10g}' for name, given in inputs.items())}"
         advice, span = self.advice, span.replace("e+", "e")
-        if self.dt:
+        if math.isnan(value) and not self.whole:
+            advice = "look for an index outside its list, a blank in a series, or the log or root of a negative number"
+        elif self.dt:
             longest = max(self.dt * self.high / value, 1e-12)
             step = math.floor(longest) if longest >= 1 else f'"1/{math.ceil(1 / longest)}"'
             advice = f"use a smaller dt, such as dt = {step}, {advice}"
         rule = f"{'a whole number ' * self.whole}{span}, not {value + 0:.13g}{'; ' * bool(advice)}{advice}"
         return InputError(f"{place}: the {self.what} must be {rule}")
+
+
+Require = Callable[[Node, Requirement], Node]  # which sees to the check, and gives the value to use
 
 
 def initial_count(compartment: str) -> Requirement:

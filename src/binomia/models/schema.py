@@ -3,7 +3,7 @@
 import contextlib
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,8 @@ from binomia.arrays import Floats
 from binomia.checks import number, whole_number
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import laws, syntax
-from binomia.models.observations import FAMILIES
+from binomia.models.dating import is_date, spelt
+from binomia.models.dimensions import Dimensions
 from binomia.models.operators import FUNCTIONS
 from binomia.models.scope import Scope
 from binomia.models.syntax import Expression
@@ -22,7 +23,6 @@ T = TypeVar("T")
 Parameter = float | Floats | laws.Law
 
 MAX_ENTRIES = 2_000  # in any one section
-MAX_GROUPS = 1_000
 MAX_STAGES = 1_000
 FLOW_KINDS = ("probability", "rate", "count")
 SCHEMES = ("exact-mean", "euler")
@@ -36,15 +36,24 @@ class Compartment(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """`kind` is one of FLOW_KINDS. An inflow has no `source`, and a departure no `target`."""
+    """`kind` is one of FLOW_KINDS. An inflow has no `source`. A departure has no `target` and no `along`."""
 
     source: str | None
     target: str | None
     kind: str
     expression: Expression
+    along: str | None = None
+    before: Expression | None = None
 
 
-class Observation(NamedTuple):
+class State(NamedTuple):
+    initial: Expression
+    next: Expression
+
+
+class Call(NamedTuple):
+    """An observation's distribution, or a noise's."""
+
     family: str
     arguments: tuple[Expression, ...]
 
@@ -67,8 +76,9 @@ def require_keys(table: object, valid: Collection[str]) -> Mapping[str, Any]:
     return table
 
 
-def section(kind: str, table: object, read: Callable[[Any], T]) -> dict[str, T]:
-    """Read each entry of a section such as [flows]."""
+def section(title: str, table: object, read: Callable[[str, Any], T]) -> dict[str, T]:
+    """Read each name and value of a section such as [flows]."""
+    kind = title if title == "series" else title.removesuffix("s")
     if not isinstance(table, Mapping):
         raise InputError(f"the {kind} section must be a table of names and values, not {_shown(table)}")
     if len(table) > MAX_ENTRIES:
@@ -76,12 +86,22 @@ def section(kind: str, table: object, read: Callable[[Any], T]) -> dict[str, T]:
     entries = {}
     for name, value in table.items():
         with within(f"{kind} {quote(name)}"):
-            if not isinstance(name, str) or not (kind == "observation" or syntax.NAME.fullmatch(name)):
-                raise InputError("a name must be letters, digits and underscores, and not start with a digit")
-            if name in RESERVED:
-                raise InputError("that name is reserved; choose another")
-            entries[name] = read(value)
+            _require_name(name, any_text=kind == "observation")
+            entries[name] = read(name, value)
     return entries
+
+
+def require_dimension_names(names: Collection[object]) -> None:
+    for name in set(names) - {"group"}:
+        with within(f"dimension {quote(name)}"):
+            _require_name(name, reserved=(*RESERVED, "date", "point", "chain", "draw"))
+
+
+def _require_name(name: object, *, any_text: bool = False, reserved: Collection[str] = RESERVED) -> None:
+    if not isinstance(name, str) or not (any_text or syntax.NAME.fullmatch(name)):
+        raise InputError("a name must be letters, digits and underscores, and not start with a digit")
+    if name in reserved:
+        raise InputError("that name is reserved; choose another")
 
 
 def text(name: str, value: object) -> str:
@@ -96,18 +116,6 @@ def scheme(value: object) -> str:
     return str(value)
 
 
-def groups(value: Any) -> tuple[str, ...]:
-    labels = _plain(value)
-    if not isinstance(labels, list | tuple) or len(labels) > MAX_GROUPS:
-        raise InputError(f"groups must be a list of up to {MAX_GROUPS:,} names, not {_shown(value)}")
-    seen = set()
-    for label in labels:
-        if text("a group's name", label) in seen:
-            raise InputError(f"groups: {quote(label)} appears twice")
-        seen.add(label)
-    return tuple(labels)
-
-
 def step_length(value: object) -> Fraction:
     """dt as the fraction that it stands for, so that 49 steps of 1/49 make exactly 1."""
     with within("dt"):
@@ -118,31 +126,33 @@ def step_length(value: object) -> Fraction:
     return simple if math.isclose(simple, length, rel_tol=1e-15) else Fraction(length)
 
 
-def in_group_order(value: Any, groups: tuple[str, ...]) -> Any:
-    """A table by group, or a labelled series, frame or array, as entries in the order of `groups`."""
-    if isinstance(value, Mapping) and "initial" in value and value.keys() != set(groups):
-        return {**value, "initial": _by_label(value["initial"], groups)}
-    return _by_label(value, groups)
+def by_label(title: str, dimensions: Dimensions, value: Any) -> Any:
+    """An entry of a section, with whatever in it is labelled put in order."""
+    is_record = has_stages(value, dimensions) if title == "compartments" else title in ("flows", "states")
+    if is_record and isinstance(value, Mapping):
+        return {key: dimensions.by_label(entry) for key, entry in value.items()}
+    return dimensions.by_label(value)
 
 
-def _by_label(value: Any, groups: tuple[str, ...]) -> Any:
-    if isinstance(value, Mapping) and groups and value.keys() == set(groups):
-        return [value[group] for group in groups]
-    indexes = [value.get_index(name) for name in value.dims] if hasattr(value, "dims") else getattr(value, "axes", [])
-    for axis, index in enumerate(indexes):
-        labels = list(map(str, index))
-        if sorted(labels) == sorted(groups):
-            value = np.take(np.asarray(value), list(map(labels.index, groups)), axis)
-        elif len(labels) == len(groups) and index.dtype.kind not in "iuf":
-            raise InputError(f"its labels {quote(labels)} aren't the groups; rename them, or pass .to_numpy()")
-    return value
+def has_stages(value: object, dimensions: Dimensions) -> bool:
+    """Whether a compartment is written as { initial = ..., stages = ... }."""
+    is_labelled = isinstance(value, Mapping) and any(value.keys() == set(labels) for labels in dimensions.values())
+    return isinstance(value, Mapping) and not is_labelled and not value.keys().isdisjoint({"initial", "stages"})
 
 
-def expression(value: Any) -> Expression:
-    """Text to parse, a number, or a list of either with an entry for each group."""
+def has_over(value: object) -> bool:
+    return isinstance(value, Mapping) and "over" in value
+
+
+def expression(value: Any, over: Sequence[str] = ()) -> Expression:
+    """Text to parse, a number, or lists of either. A list's head is the dimension that it lies along, if it says."""
+    if has_over(value):
+        if len(set(value["over"])) < len(value["over"]) or "values" not in value:
+            raise InputError("a matrix or a distribution belongs in [parameters]")
+        return expression(value["values"], value["over"])
     value = _plain(value)
-    if isinstance(value, list | tuple) and not any(isinstance(entry, list | tuple) for entry in value):
-        return syntax.branch("list", "", *map(expression, value))
+    if isinstance(value, list | tuple) and (over or not any(isinstance(entry, list | tuple) for entry in value)):
+        return syntax.branch("list", over[0] if over else "", *(expression(entry, over[1:]) for entry in value))
     if isinstance(value, str):
         return syntax.parse(value)
     if isinstance(value, numbers.Real):
@@ -153,14 +163,22 @@ def expression(value: Any) -> Expression:
 def parameter(value: Any) -> Parameter:
     if isinstance(value, laws.Law):
         laws.written(value)  # which refuses those that a model can't hold
-        if np.ndim(value.ppf(0.5)) > 1:
+        if len(laws.shape_of(value)) > 1:
             raise InputError("a matrix can't be drawn at random; multiply it by a parameter that is")
         return value
+    if has_over(value):
+        rest = {key: entry for key, entry in value.items() if key != "over"}
+        if [*rest] != ["values"]:
+            return parameter(rest)
+        entries = np.array(rest["values"], object)
+        return np.array(_entries(entries.ravel().tolist()), float).reshape(entries.shape)
     if isinstance(value, Mapping):
         return parameter(laws.from_table(value))
     if isinstance(value, str):
         parsed = syntax.parse(value)
         if parsed.kind == "call" and not any(parsed.is_(name) for name in FUNCTIONS):
+            if any(name != "pi" for name in parsed.names()):
+                return laws.linked_law(parsed, value)
             return laws.named_law(str(parsed.head), list(map(_constant, parsed.arguments)))
         return parameter(_constants(parsed))
     value = _plain(value)
@@ -190,7 +208,9 @@ def prior(value: object) -> laws.Law:
 
 
 def compartment(value: object) -> Compartment:
-    table = require_keys(value if isinstance(value, Mapping) else {"initial": value}, ("initial", "stages"))
+    table = require_keys(
+        value if isinstance(value, Mapping) and not has_over(value) else {"initial": value}, ("initial", "stages")
+    )
     if isinstance(table.get("initial"), laws.Law):
         raise InputError('to draw an initial count, give a parameter the distribution and write "round(parameter)"')
     stages = whole_number("stages", table.get("stages", 1), low=1, high=MAX_STAGES)
@@ -198,40 +218,60 @@ def compartment(value: object) -> Compartment:
 
 
 def flow(value: object) -> Flow:
-    table = require_keys(value, ("from", "to", *FLOW_KINDS))
+    table = require_keys(value, ("from", "to", *FLOW_KINDS, "along", "before"))
     kinds = [kind for kind in FLOW_KINDS if kind in table]
     if len(kinds) != 1:
         raise InputError("give exactly one of probability, rate and count")
-    source, target = (None if table.get(end) is None else text(end, table[end]) for end in ("from", "to"))
-    if source == target:
+    source, target, along = (None if table.get(k) is None else text(k, table[k]) for k in ("from", "to", "along"))
+    if along and source is None:
+        raise InputError("along moves a compartment's members, so it needs from")
+    if along and source == target:
+        target = None
+    elif source == target:
         raise InputError("from and to must differ, and only one of them may be left out")
     if source is None and kinds == ["probability"]:
         raise InputError("an inflow has nobody to apply a probability to; give it a rate or a count")
-    return Flow(source, target, kinds[0], expression(table[kinds[0]]))
+    return Flow(
+        source,
+        target,
+        kinds[0],
+        expression(table[kinds[0]]),
+        along,
+        expression(table["before"]) if "before" in table else None,
+    )
 
 
-def observation(value: object) -> Observation:
-    call = expression(value)
-    if call.kind != "call":
-        raise InputError(f"expected one of {', '.join(FAMILIES)} with its arguments, such as poisson(I)")
-    if call.head not in FAMILIES:
-        raise unknown_name("distribution", call.head, FAMILIES)
-    wanted = [argument.what for argument in FAMILIES[str(call.head)].arguments]
-    if len(call.arguments) != len(wanted):
-        raise InputError(f"{call.head}() takes the {' and the '.join(wanted)}, not {len(call.arguments)} arguments")
-    return Observation(str(call.head), call.arguments)
+def state(value: object) -> State:
+    table = require_keys(value, State._fields)
+    if len(table) < 2:
+        raise InputError("give both initial and next")
+    return State(*(expression(table[key]) for key in State._fields))
+
+
+def call(families: Mapping[str, Any], value: object) -> Call:
+    parsed = expression(value)
+    if parsed.kind != "call":
+        raise InputError(f"expected one of {', '.join(families)} with its arguments")
+    if parsed.head not in families:
+        raise unknown_name("distribution", parsed.head, families)
+    wanted = [argument.what for argument in families[str(parsed.head)].arguments]
+    if len(parsed.arguments) != len(wanted):
+        raise InputError(f"{parsed.head}() takes the {' and the '.join(wanted)}, not {len(parsed.arguments)} arguments")
+    return Call(str(parsed.head), parsed.arguments)
 
 
 def written(value: Any) -> Any:
     """A value that has been read without error, as a file would hold it."""
     if isinstance(value, laws.Law):
         return laws.written(value)
+    if is_date(value):
+        return spelt(value)
     if isinstance(value, Mapping):
         return {key: written(entry) for key, entry in value.items() if entry is not None}
     value = _plain(value)
     if isinstance(value, list | tuple):
         return list(value) if _are_plain_numbers(value) else list(map(written, value))
-    return value if isinstance(value, str | int) else float(value)
+    return value if isinstance(value, str | int | None) else float(value)
 
 
 def _plain(value: Any) -> Any:

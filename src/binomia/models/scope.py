@@ -4,16 +4,19 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import graph, laws
+from binomia.models.dimensions import Dimensions
 from binomia.models.graph import ZERO, Node, apply, constant
 from binomia.models.operators import FUNCTIONS, OPERATORS
 from binomia.models.syntax import Expression
 
 REDUCTIONS = ("final", "total", "peak", "peak_time", "first", "last")
-_ARITIES = FUNCTIONS | {"sum": 1, "piecewise": 3, "interp": 3} | dict.fromkeys(REDUCTIONS, 1)
+_ARITIES = FUNCTIONS | {"sum": 1, "mean": 1, "delayed": 2, "piecewise": 3, "interp": 3} | dict.fromkeys(REDUCTIONS, 1)
 _CERTAIN = 1e300  # stands for an infinite hazard, which no contacts at all would turn into NaN
 
 Reducer = Callable[[str, Expression], Node]
@@ -31,21 +34,28 @@ class Escape(NamedTuple):
 class Vocabulary(NamedTuple):
     """What all of a model's scopes share."""
 
-    names: Collection[str]
-    definitions: Mapping[str, Expression]
-    groups: Sequence[str]
+    names: Collection[str] = ()
+    definitions: Mapping[str, Expression] = {}
+    dimensions: Dimensions = Dimensions()
+    lists: Collection[str] = ()  # the parameters that lie along none of several dimensions
+    delays: Mapping[Expression, str] = {}  # the name that each call of delayed() is bound to
+    delay_laws: Collection[str] = ()
 
 
-_NO_MODEL = Vocabulary((), {}, ())
+_NO_MODEL = Vocabulary()
 
 
 class Scope:
-    """The values of a model's names at one moment. Definitions are worked out when first needed."""
+    """The values of a model's names at one moment. Definitions, and any bound to a function, wait until needed."""
 
-    def __init__(self, bound: Mapping[str, Node], vocabulary: Vocabulary = _NO_MODEL, rule: str = "") -> None:
+    def __init__(self, bound: Mapping[str, Any], vocabulary: Vocabulary = _NO_MODEL, rule: str = "") -> None:
         """`rule` explains why the names that aren't `bound` can't be used here."""
         self._bound = {"pi": constant(math.pi), **bound}
-        self._names, self._definitions, self._groups = vocabulary
+        self._vocabulary, self._definitions, self._dimensions = (
+            vocabulary,
+            vocabulary.definitions,
+            vocabulary.dimensions,
+        )
         self._rule = rule
         self._values: dict[int, tuple[Expression, Node]] = {}  # by identity, as hashing a tree would walk it
         self._totals: dict[str, Node] = {}
@@ -58,29 +68,34 @@ class Scope:
             self._values[id(expression)] = expression, self._work_out(expression)
         return self._values[id(expression)][1]
 
+    def bind(self, name: str, node: Node) -> None:
+        self._bound[name] = node
+
     def _work_out(self, expression: Expression) -> Node:
         kind, head, arguments, _ = expression
         if kind == "number":
             return constant(head)
         if kind == "name":
-            return self._shaped_for_groups(self._named(str(head)), f"parameter {quote(head)}")
+            return self._shaped_for_groups(
+                self._named(str(head)), f"parameter {quote(head)}", head in self._vocabulary.lists
+            )
         if kind == "pick":
-            if head not in self._groups:
-                raise unknown_name("group", head, self._groups)
-            return graph.pick(self.value(arguments[0]), self._groups.index(str(head)))
+            return self._pick(self.value(arguments[0]), str(head))
+        if kind == "index":
+            return self._index(arguments[0], self.value(arguments[1]))
         if kind == "list":
-            entries = self._entries(expression)
-            if any(entry.shape for entry in entries):
-                raise InputError("a list for the groups must hold single numbers")
-            self._shaped_for_groups(Node("list", shape=(len(entries),)), "the list")
-            return graph.stack(entries)
+            return self._by_group(expression)
         _check_call(expression)
         if head in REDUCTIONS:
             raise InputError(f"{head}() belongs in an outcome, outside all other such calls, sums and group picks")
         if head in ("piecewise", "interp"):
             return self._schedule(expression, self.value(arguments[0]))
-        if head == "sum":
-            return graph.add_up(self.value(arguments[0]))
+        if head in ("sum", "mean"):
+            return self._summary(expression)
+        if head == "delayed":
+            if self._vocabulary.delays.get(expression) not in self._bound:
+                raise InputError(f"delayed() can't be used here: {self._rule}")
+            return self._named(self._vocabulary.delays[expression])
         plain = self._operate(expression, list(map(self.value, arguments)))
         escape = self.escape(expression)
         if escape is None:
@@ -91,12 +106,14 @@ class Scope:
     def total(self, expression: Expression, reduce: Reducer | None = None) -> Node:
         """The value with groups added up. A product of two grouped values is added up after multiplying."""
         kind, head, arguments, _ = expression
-        if not self._groups and reduce is None:
+        if not self._dimensions and reduce is None:
             return self.value(expression)
         if kind == "name" and head in self._definitions:
             if head not in self._totals:
                 self._totals[str(head)] = self.total(self._definitions[str(head)])
             return self._totals[str(head)]
+        if kind == "index":
+            return self._add_up(expression, self._index(arguments[0], self.total(arguments[1], reduce)))
         if kind in ("operator", "call"):
             _check_call(expression)
             if reduce and head in REDUCTIONS:
@@ -115,7 +132,7 @@ class Scope:
     def per_group(self, expression: Expression) -> Node:
         """`value`, where a matrix won't do."""
         node = self.value(expression)
-        if len(node.shape) == 2:
+        if self._is_matrix(node):
             raise self._misused_matrix(expression)
         return node
 
@@ -156,42 +173,147 @@ class Scope:
             expression = self._definitions[str(expression.head)]
         return expression
 
+    def entries(self, expression: Expression) -> list[Node]:
+        """The entries of a list, written out or held by a parameter, of any length."""
+        expression = self.written_out(expression)
+        if expression.kind == "list" and not expression.head:
+            return list(map(self.value, expression.arguments))
+        is_name = expression.kind == "name"
+        whole = self._named(str(expression.head)) if is_name else self.value(expression)
+        if whole.shape and len(self._dimensions) > 1 and not (is_name and expression.head in self._vocabulary.lists):
+            raise InputError("a value by label is no plain list; pick from it as x['label']")
+        entries = [graph.take(whole, places) for places in graph.places(whole)] if whole.shape else [whole]
+        return [self._shaped_for_groups(entry, f"each row of {quote(expression.head)}", True) for entry in entries]
+
     def _named(self, name: str) -> Node:
+        if name in self._vocabulary.delay_laws:
+            raise InputError(f"{quote(name)} is a delay's law, which has no one value")
         if name not in self._bound:
             if name in self._definitions:
                 self._bound[name] = self.value(self._definitions[name])
-            elif name == "t" or name in self._names:
+            elif name == "t" or name in self._vocabulary.names:
                 raise InputError(f"{quote(name)} can't be used here: {self._rule}")
             else:
-                raise unknown_name("name", name, self._names)
+                raise unknown_name("name", name, self._vocabulary.names)
+        if callable(self._bound[name]):
+            self._bound[name] = self._bound[name]()
         return self._bound[name]
 
-    def _shaped_for_groups(self, node: Node, what: str) -> Node:
-        groups = len(self._groups)
+    def _is_matrix(self, node: Node) -> bool:
+        return len(node.shape) > len(self._dimensions)
+
+    def _shaped_for_groups(self, node: Node, what: str, is_unlabelled: bool) -> Node:
+        if len(self._dimensions) > 1:
+            if node.shape and is_unlabelled:
+                raise InputError(
+                    f"{what} doesn't say which of {', '.join(self._dimensions)} it lies along; "
+                    "give a parameter as a table of labels, or as { over = [...], values = [...] }"
+                )
+            return node
+        groups = sum(self._dimensions.shape)
         if node.shape != (groups,) * len(node.shape) or (node.shape and not groups):
             need = f"{groups} groups need {(groups,) * len(node.shape)}" if groups else "without groups it needs ()"
             raise InputError(f"{what} has shape {node.shape}, but {need}")
         return node
 
-    def _operate(self, expression: Expression, operands: list[Node]) -> Node:
-        ranks = {len(operand.shape) for operand in operands}
-        if expression.head == "matmul":
-            if 0 in ranks:
-                side = expression.arguments[bool(operands[0].shape)]
-                groups = len(self._groups)
-                what = quote(side.head) if side.kind == "name" else "one side"
-                raise InputError(f"{what} has shape (), but @ needs {(groups, groups)} or {(groups,)}")
-            return graph.matmul(*operands)
-        if ranks >= {1, 2}:
+    def _by_group(self, expression: Expression) -> Node:
+        """A list with an entry for each label of the dimension that it names, or of the only one."""
+        entries = list(map(self.per_group, expression.arguments))
+        if not expression.head:
+            self._shaped_for_groups(Node("list", shape=(len(entries),)), "the list", True)
+        axis = self._dimensions.axis(expression.head) if expression.head else 0
+        stacked = graph.stack(entries, (1,) * len(self._dimensions))
+        if stacked.shape[axis + 1] > 1:
+            raise InputError("a list for the groups must hold single numbers")
+        return graph.take(stacked, graph.places(stacked).swapaxes(0, axis + 1)[0])
+
+    def _pick(self, node: Node, label: str) -> Node:
+        """One label's part of a value, or its row of a matrix. What doesn't differ along it holds for every label."""
+        axis, place = self._dimensions.find(label)
+        if self._is_matrix(node):
+            if node.shape[axis + 1] != len(graph.places(node)):
+                raise InputError(f"{quote(label)} isn't a label of the matrix's dimension")
+            return graph.take(node, graph.places(node)[place])
+        chosen = graph.places(node).take([place], axis, mode="clip") if node.shape else graph.places(node)
+        return graph.take(node, chosen.reshape(()) if chosen.size == 1 else chosen)
+
+    def _index(self, listed: Expression, index: Node) -> Node:
+        """An entry counted from 0. A fraction is rounded down, and an index outside the list gives NaN."""
+        entries, nothing = self.entries(listed), constant(math.nan)
+        if not index.varies and not ((index.detail >= 0) & (index.detail < len(entries))).all():
+            raise InputError(f"a list of {len(entries)} has the indices 0 to {len(entries) - 1}, not {index.detail}")
+        if not index.varies and not index.shape:
+            return entries[int(index.detail)]
+        edges = [constant(place - 1e-9) for place in range(len(entries) + 1)]
+        return graph.lookup(index, edges, [nothing, *entries, nothing], of_matrices=any(map(self._is_matrix, entries)))
+
+    def _summary(self, call: Expression) -> Node:
+        """sum() or mean(), over the named dimensions or over all. Those of a plain list are of its entries."""
+        given, *named = call.arguments
+        written = self.written_out(given)
+        if not named and (written.kind == "name" or written[:2] == ("list", "")):
+            node = self._named(str(written.head)) if written.kind == "name" else None
+            if node is None or (
+                len(node.shape) == 1 and (len(self._dimensions) < 2 or written.head in self._vocabulary.lists)
+            ):
+                node = node or graph.stack(self.entries(written) or [ZERO])
+                total = graph.add_up(node, [0])
+                return graph.take(total, graph.places(total)[0]) / (node.shape[0] if call.head == "mean" else 1)
+        node = self.value(given)
+        if self._is_matrix(node) and not named:
+            ones = constant(np.ones(node.shape[1:]))
+            total = self._matmul(call, ones, node)
+        elif named:
+            axes = {self._dimensions.axis(each.head) for each in named}
+            total = graph.add_up(self.per_group(given), axes) if node.shape else node
+            total = total if math.prod(total.shape) > 1 else graph.take(total, 0)
+        else:
+            total = graph.add_up(node)
+        return total / (math.prod(node.shape) / math.prod(total.shape)) if call.head == "mean" else total
+
+    def _matmul(self, expression: Expression, left: Node, right: Node) -> Node:
+        if not (left.shape and right.shape):
+            side, groups = expression.arguments[bool(left.shape)], self._dimensions.shape
+            what = quote(side.head) if side.kind == "name" else "one side"
+            need = f"{groups * 2 or (0, 0)} or {groups or (0,)}" if len(groups) < 2 else "a value that differs by label"
+            raise InputError(f"{what} has shape (), but @ needs {need}")
+        if not (self._is_matrix(left) or self._is_matrix(right)):
+            return graph.add_up(left * right)
+        matrix, other = (left, right) if self._is_matrix(left) else (right, left)
+        axis = int(np.argmax(matrix.shape[1:]))
+        if other.shape[axis + self._is_matrix(other)] != matrix.shape[axis + 1] > 1:
+            name = list(self._dimensions)[axis]
+            raise InputError(f"the matrix acts along {name}, but the other side of @ doesn't differ by {name}")
+        if not self._is_matrix(other):
+            return graph.matmul(matrix, other, axis, transposed=matrix is right)
+        if left.varies or right.varies:
+            raise InputError("two matrices can be multiplied only if both are constant; write A @ (B @ x)")
+        return graph.along(right, 0, left.detail.reshape(len(left.detail), -1))
+
+    def _require_alike(self, expression: Expression, operands: Sequence[Node]) -> None:
+        """A matrix can meet only single numbers, and matrices over its own dimension."""
+        if any(map(self._is_matrix, operands)) and len({operand.shape for operand in operands} - {()}) > 1:
             raise self._misused_matrix(expression)
+
+    def _operate(self, expression: Expression, operands: list[Node]) -> Node:
+        if expression.head == "matmul":
+            return self._matmul(expression, *operands)
+        self._require_alike(expression, operands)
         if expression.head in ("min", "max"):
             return functools.reduce(functools.partial(apply, str(expression.head)), operands)
         return apply(str(expression.head), *operands)
 
     def _misused_matrix(self, expression: Expression) -> InputError:
-        groups = len(self._groups)
-        name = next((quote(n) for n in expression.names() if len(self._named(n).shape) == 2), "a matrix")
-        return InputError(f"{name} has shape {(groups, groups)}, but {(groups,)} is needed here; multiply with @")
+        bound = (
+            n for n in expression.names() if isinstance(self._bound.get(n), Node) and n not in self._vocabulary.lists
+        )
+        name, groups = (
+            next((quote(n) for n in bound if self._is_matrix(self._bound[n])), "a matrix"),
+            self._dimensions.shape,
+        )
+        if len(groups) > 1:
+            return InputError(f"{name} is a matrix, whose dimensions clash with the rest here; multiply with @ first")
+        return InputError(f"{name} has shape {groups * 2}, but {groups} is needed here; multiply with @")
 
     def _is_weighted_sum(self, expression: Expression) -> bool:
         if not expression.is_("multiply"):
@@ -199,34 +321,23 @@ class Scope:
         plain = [x for x in expression.arguments if not any(part.is_(r) for part in x.walk() for r in REDUCTIONS)]
         return len(plain) == 2 and all(self.value(factor).shape for factor in plain)
 
-    def _entries(self, expression: Expression) -> list[Node]:
-        """The entries of a list, written out or held by a parameter, of any length."""
-        expression = self.written_out(expression)
-        if expression.kind == "list":
-            return list(map(self.value, expression.arguments))
-        whole = self._named(str(expression.head)) if expression.kind == "name" else self.value(expression)
-        entries = [graph.pick(whole, index) for index in range(whole.shape[0])] if whole.shape else [whole]
-        return [self._shaped_for_groups(entry, f"each row of {quote(expression.head)}") for entry in entries]
-
     def _schedule(self, call: Expression, x: Node) -> Node:
-        times, values = map(self._entries, call.arguments[1:])
+        times, values = map(self.entries, call.arguments[1:])
         needed = len(times) + (call.head == "piecewise")
         if not times or len(values) != needed:
             raise InputError(f"{call.head}() has {len(times)} times, so needs {needed or 1} values, not {len(values)}")
-        ranks = {len(node.shape) for node in (x, *times, *values)}
-        if ranks >= {1, 2} or any(len(node.shape) == 2 for node in (x, *times)):
+        self._require_alike(call, [x, *times, *values])
+        if any(map(self._is_matrix, [x, *times])):
             raise self._misused_matrix(call)
         for early, late in itertools.pairwise(times):
             if not (early.varies or late.varies or (early.detail <= late.detail).all()):
                 raise InputError(f"{call.head}() needs its times in order, but {early.detail} precedes {late.detail}")
-        return graph.lookup(x, times, values) if call.head == "piecewise" else _interpolate(x, times, values)
-
-
-def _interpolate(x: Node, times: Sequence[Node], values: Sequence[Node]) -> Node:
-    """Straight lines between the points, and level beyond the ends."""
-    slopes = [(v1 - v0) / (t1 - t0) for (t0, v0), (t1, v1) in itertools.pairwise(zip(times, values, strict=True))]
-    since = x - graph.lookup(x, times, [times[0], *times])
-    return graph.lookup(x, times, [values[0], *values]) + graph.lookup(x, times, [ZERO, *slopes, ZERO]) * since
+        look_up = functools.partial(graph.lookup, x, times, of_matrices=any(map(self._is_matrix, values)))
+        if call.head == "piecewise":
+            return look_up(values)
+        slopes = [(v1 - v0) / (t1 - t0) for (t0, v0), (t1, v1) in itertools.pairwise(zip(times, values, strict=True))]
+        since = x - graph.lookup(x, times, [times[0], *times])
+        return look_up([values[0], *values]) + look_up([ZERO, *slopes, ZERO]) * since
 
 
 def _is_complement(expression: Expression) -> bool:
@@ -242,5 +353,9 @@ def _check_call(expression: Expression) -> None:
     if name not in _ARITIES:
         raise unknown_name("function", name, _ARITIES)
     arity = _ARITIES[str(name)]
+    if any(each.kind == "label" for each in arguments[0 if name not in ("sum", "mean") else len(arguments) :]):
+        raise InputError(f"{name}() takes no name in quotes")
+    if name in ("sum", "mean") and arguments and all(each.kind == "label" for each in arguments[1:]):
+        return
     if len(arguments) != arity and not (name in ("min", "max") and len(arguments) > arity):
         raise InputError(f"{name}() takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}")

@@ -21,7 +21,7 @@ _HINTS = {"=": "write == to compare", "&": "write and", "|": "write or", "!": "w
 
 
 class Expression(NamedTuple):
-    """A `number`, `name`, `operator`, `call`, `list` or `pick`. The head is its value, name or group label."""
+    """A `number`, `name`, `operator`, `call`, `list`, `pick`, `index` or `label`. The head is its value or name."""
 
     kind: str
     head: str | float
@@ -131,17 +131,19 @@ class _Parser:
             raise self._unexpected("a number, a name or '('")
         while self._token == "[":
             self._advance()
-            if self._kind != "label":
-                raise self._unexpected("a group's name in quotes")
-            operand = branch("pick", self._advance()[1:-1], operand)
+            if self._kind == "label":
+                operand = branch("pick", self._advance()[1:-1], operand)
+            else:
+                operand = branch("index", "", operand, self.expression(0, depth + 1))
             self.expect("]")
         return operand
 
     def _items(self, closer: str, depth: int) -> list[Expression]:
         self._advance()
-        items = []
+        items: list[Expression] = []
         while self._token != closer:
-            items.append(self.expression(0, depth + 1))
+            is_label = self._kind == "label" and closer == ")" and items  # as in sum(I, 'dose')
+            items.append(Expression("label", self._advance()[1:-1]) if is_label else self.expression(0, depth + 1))
             if self._token != closer:
                 self.expect(",", f"',' or '{closer}'")
         self._advance()

@@ -1,22 +1,33 @@
 """Times, as whole numbers of a model's steps."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-from binomia.checks import number
 from binomia.errors import InputError
+from binomia.models.dating import is_date
 from binomia.models.model import Model
+from binomia.models.parts import NEEDS_START
+from binomia.tables.calendars import one_time
+from binomia.tables.dates import looks_like_date
 
 MAX_STEPS = 10**9  # within the 32 bits that the Philox counter has for them
 
 
-def steps_to(model: Model, name: str, time: float, *, start: float = 0) -> int:
+def time_of(model: Model, name: str, time: Any) -> float:
+    """A number or, in a model with a start, a date, which stands for the end of that day."""
+    if model.calendar is None and (is_date(time) or (isinstance(time, str) and looks_like_date(time))):
+        raise InputError(f"{name} is a date, {NEEDS_START.replace('it needs', 'the model needs')}")
+    return one_time(name, time, model.calendar)
+
+
+def steps_to(model: Model, name: str, time: Any, *, start: float = 0) -> int:
     """The steps from `start` to `time`, which the argument `name` gave. A time between steps is refused."""
-    dt = float(model.dt)
-    steps = (number(name, time) - start) / dt
+    dt, time = float(model.dt), time_of(model, name, time)
+    steps = (time - start) / dt
     if not 0 <= steps <= MAX_STEPS:
         raise InputError(f"{name} must be from {start:g} to {start + MAX_STEPS * dt:g} (1e9 steps), not {time:g}")
     if not math.isclose(steps, round(steps), rel_tol=1e-12, abs_tol=1e-6):
@@ -25,7 +36,7 @@ def steps_to(model: Model, name: str, time: float, *, start: float = 0) -> int:
     return round(steps)
 
 
-def stops_until(model: Model, until: float | None) -> list[int] | None:
+def stops_until(model: Model, until: Any) -> list[int] | None:
     """The one step to report at, or None for each run's end."""
     return None if until is None else [steps_to(model, "until", until)]
 

@@ -59,7 +59,7 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
     axes = _new_panels(len(columns), len(quantities)) if ax is None else [styled(each) for each in np.ravel(ax)]
     for panel, column in zip(axes, columns, strict=False):
         _draw_counts(panel, fit, column, ahead, afresh, future)
-    priors = fit.model.unknowns
+    priors = fit.priors()
     for panel, (name, draws) in zip(axes[len(columns) :], quantities, strict=False):
         _draw_posterior(panel, name, draws.ravel(), priors.get(name))
 

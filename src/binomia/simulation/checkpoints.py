@@ -95,7 +95,9 @@ class Checkpoint:
         seed = seed_from(self._stored.get("seed") if given is None else given)
         if self._path is None:
             return seed
-        axes = {name: axis.tolist() for name, axis in grid.axes.items()}
+        axes: dict[str, Any] = {name: axis.tolist() for name, axis in grid.axes.items()} | (
+            {"(design)": []} if grid.is_design else {}
+        )
         self._identity = {"model": model.to_dict(), "grid": axes, **options, "seed": seed}
         for name, stored in self._stored.items():
             # As pairs, since the order of flows decides their random numbers.

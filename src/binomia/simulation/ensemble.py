@@ -13,8 +13,9 @@ from binomia.engine.process import Process
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import key_from, name_code
 from binomia.models import graph
-from binomia.models.laws import Law
+from binomia.models.laws import parents
 from binomia.models.model import Model
+from binomia.models.schema import within
 from binomia.progress import Progress
 from binomia.workers import NEVER, Cancellation, on_threads, pieces, plan
 
@@ -38,35 +39,37 @@ class Ensemble:
         seed: int,
         *,
         first_step: int = 0,
-        start: float = 0,
+        integers: int = 0,
         outcomes: Sequence[str] = (),
         varied: Collection[str] = (),
     ) -> None:
-        model, self.program = process.model, assemble(process)
-        self._to_the_end, self._outcomes = stops is None, outcomes
+        self._model, self.program = process.model, assemble(process)
+        self._to_the_end, self._outcomes, self._integers = stops is None, outcomes, integers
         self._stops = np.asarray([first_step + MOST_STEPS_TO_THE_END] if stops is None else stops)
-        self._first_step, self._start = first_step, start
-        self._key = key_from(seed)
-        drawn = {name: law for name, law in model.parameters.items() if isinstance(law, Law) and name not in varied}
-        self._shapes = {name: model.shape_of(name) for name in drawn if name in self.program.inputs}
+        self._first_step, self._key = first_step, key_from(seed)
+        if stops is None:  # the runs may well be over before a series is
+            self._stops = np.minimum(self._stops, max(self.program.steps_in_series(), first_step + 1))
+        self.program.require_series(first_step, int(self._stops[-1]))
+        drawn = {name: law for name, law in self._model.drawn.items() if name not in varied}
+        used = graph.reachable(self.program.parameters, lambda name: parents(drawn.get(name)))
+        self._laws = {name: law for name, law in drawn.items() if name in used}
         # A parameter's draws are keyed by its name, so scenarios share them whatever else they change.
-        self._laws = {
+        self._levels = {
             name: (
-                drawn[name],
                 key_from(seed, name_code(name)),
-                assemble(Process(model, outputs=(graph.uniforms(0, shape),))),
+                assemble(Process(self._model, outputs=(graph.uniforms(0, self._model.shape_of(name)),))),
             )
-            for name, shape in self._shapes.items()
+            for name in self._laws
         }
         self._usual_steps = float(self._stops[-1] - first_step)
 
-    def draw_parameters(self, streams: NDArray[np.uint64]) -> dict[str, Floats]:
-        """The value, by (run[, group]), of each parameter that has a distribution."""
-        drawn = {}
-        for name, (law, key, program) in self._laws.items():
-            uniforms = program.run(key, streams, {}, [0])[:, 0].T
-            drawn[name] = np.asarray(law.ppf(uniforms.reshape(len(streams), *self._shapes[name])), dtype=float)
-        return drawn
+    def draw_parameters(self, streams: NDArray[np.uint64], inputs: Mapping[str, Any]) -> dict[str, Floats]:
+        """The value, by (run, ...), of each parameter that has a distribution."""
+        levels = {
+            name: program.run(key, streams, {}, [0])[:, 0].T.reshape(len(streams), *self._model.shape_of(name))
+            for name, (key, program) in self._levels.items()
+        }
+        return self._model.values_at(self._laws, levels, inputs)
 
     def run(
         self,
@@ -80,14 +83,14 @@ class Ensemble:
     ) -> NDArray[Any]:
         """out[output, stop, lane]. Parameters with distributions are drawn here, unless `inputs` has them."""
         if not self._laws.keys() <= inputs.keys():
-            inputs = {name: values.T for name, values in self.draw_parameters(streams).items()} | dict(inputs)
+            inputs = self.draw_parameters(streams, inputs) | dict(inputs)
         out = self.program.run(
             self._key,
             streams,
             inputs,
             self._stops if stops is None else stops,
             first_step=self._first_step if first_step is None else first_step,
-            start=self._start,
+            integers=self._integers,
             out=out,
             cancellation=cancellation,
         )
@@ -99,7 +102,7 @@ class Ensemble:
         """Learn from a few runs how long those without stops take. This is also quick to find that they never end."""
         if not self._to_the_end:
             return
-        lengths = np.geomspace(4, MOST_STEPS_TO_THE_END, 30).round().astype(np.int64)
+        lengths = np.unique(np.geomspace(1, self._usual_steps, 30).round().astype(np.int64))
 
         def work(stops: ArrayLike, cancellation: Cancellation) -> NDArray[Any]:
             return self.run(streams, inputs, stops=stops, cancellation=cancellation)[-1]
@@ -111,6 +114,9 @@ class Ensemble:
         self._usual_steps = float(lengths[np.count_nonzero(going, axis=0)].mean())
 
     def _require_over(self, going: NDArray[Any]) -> None:
+        if going.max() > 0 and self._stops[-1] - self._first_step < MOST_STEPS_TO_THE_END:
+            with within("some runs aren't over when a series ends, so set the option until"):
+                self.program.require_series(self._first_step, int(self._stops[-1]) + 1)
         if going.max() > 0:
             raise InputError(
                 f"some runs aren't over after {MOST_STEPS_TO_THE_END:,} steps, as happens with births or an endemic "
@@ -131,17 +137,17 @@ class Ensemble:
     ) -> dict[str, Floats]:
         """Fill out[output, stop, run] with runs 0, 1, 2..., and return the parameters that they drew.
 
-        Each of `inputs` has the runs on its last axis.
+        Each of `inputs` is by (run, ...).
         """
         runs = out.shape[-1]
-        drawn = {name: np.empty((runs, *shape)) for name, shape in self._shapes.items()}
+        drawn = {name: np.empty((runs, *self._model.shape_of(name))) for name in self._laws}
 
         def prepare(part: slice) -> tuple[NDArray[np.uint64], dict[str, Any]]:
             streams = np.arange(part.start, part.stop, dtype=np.uint64)
-            for name, values in self.draw_parameters(streams).items():
-                drawn[name][part] = values
-            given = {name: values.T for name, values in drawn.items()} | dict(inputs or {})
-            return streams, {name: values[..., part] for name, values in given.items()}
+            given = {name: values[part] for name, values in (inputs or {}).items()}
+            for name, values in self.draw_parameters(streams, given).items():
+                drawn[name][part] = given[name] = values
+            return streams, given
 
         def work(part: slice, cancellation: Cancellation) -> None:
             self.run(*prepare(part), out=out[..., part], cancellation=cancellation)
@@ -165,7 +171,7 @@ class Ensemble:
 
 def attributes(model: Model, seed: int | None = None, **others: float | None) -> dict[str, Any]:
     """What a result records about how it was made."""
-    labels = {"description": model.description, "time_unit": model.time_unit}
+    labels = {"description": model.description, "time_unit": model.time_unit, "start": str(model.calendar or "")}
     recorded = {} if seed is None else {"seed": seed if seed < 2**63 else str(seed)}
     return (
         {name: text for name, text in labels.items() if text}

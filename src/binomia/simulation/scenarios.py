@@ -1,30 +1,32 @@
 """Variants of a model on the same random numbers, and the paired differences between them."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.building import build
 from binomia.engine.outcomes import with_outcomes
 from binomia.errors import InputError, quote, unknown_name
-from binomia.models.model import ModelSource, as_model
+from binomia.models.model import Model, ModelSource, as_model
 from binomia.models.schema import within
-from binomia.models.timeline import stops_until
+from binomia.models.timeline import stops_until, time_of
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.grid import STILL_RUNNING, chosen_outcomes
 from binomia.simulation.statistics import STATISTICS, percent, summarise
+from binomia.simulation.trajectories import drawn_coordinates
 
 
 def scenarios(
     model: ModelSource,
     cases: Mapping[str, Mapping[str, Any]],
     *,
-    until: float | None = None,
+    until: Any = None,
     runs: float = 1000,
     outcomes: str | Iterable[str] | None = None,
     rng: Seed = None,
@@ -34,27 +36,42 @@ def scenarios(
 
     The result has dimensions (scenario, run). Scenarios share their random numbers and parameter draws, so differences
     between them are paired; `differences` summarises those. Without `until`, each run goes on until it is over.
+    A parameter that has a distribution appears as a coordinate, with each run's draw.
     """
     model, runs, seed = as_model(model), whole_number("runs", runs, low=1), seed_from(rng)
     stops, names, threads = stops_until(model, until), chosen_outcomes(model, outcomes), thread_count(threads)
-    cases = checked_cases(cases)
+    cases, until = checked_cases(cases), None if until is None else time_of(model, "until", until)
     require_memory("the scenarios", 8.0 * len(cases) * runs * (len(names) + 1), advice="use fewer runs or outcomes")
-    ensembles = {}
+    models, ensembles, drawn = [], {}, []
     for name, changes in cases.items():
         with within(f"scenario {quote(name)}"):
             changed = model.replace(**{str(key): value for key, value in changes.items()}) if changes else model
+            models.append(changed)
             process = with_outcomes(build(changed), names, to_the_end=stops is None)
             ensembles[name] = Ensemble(process, stops, seed, outcomes=names)
     values = np.empty((len(names) + 1, len(cases), runs))
     for index, (name, ensemble) in enumerate(ensembles.items()):
         with within(f"scenario {quote(name)}"):
-            ensemble.fill(values[:, index : index + 1], threads)
+            drawn.append(ensemble.fill(values[:, index : index + 1], threads))
     result = xr.Dataset(
         {name: (("scenario", "run"), values[index]) for index, name in enumerate(names)},
         {"scenario": list(map(str, cases)), "run": range(runs), STILL_RUNNING: ("scenario", values[-1].mean(axis=1))},
         attributes(model, seed, until=until),
     )
     warn_of_cut_off_scenarios(result)
+    return with_draws(result, models, drawn)
+
+
+def with_draws(result: xr.Dataset, models: Sequence[Model], drawn: Sequence[Mapping[str, Floats]]) -> xr.Dataset:
+    """With a coordinate by (scenario, run) for each parameter that some scenario draws. Another may hold it fixed."""
+    for name in dict.fromkeys(name for each in drawn for name in each if name not in result):
+        values: list[Any] = [
+            each.get(name, np.nan if name in model.drawn else model.parameters[name])
+            for model, each in zip(models, drawn, strict=True)
+        ]
+        if len({model.shape_of(name) for model in models}) == 1:
+            stacked = np.stack(np.broadcast_arrays(*values))
+            result = result.assign_coords(drawn_coordinates(models[0], {name: stacked}, "scenario", "run"))
     return result
 
 
@@ -82,7 +99,7 @@ def differences(result: xr.Dataset, *, baseline: str | None = None) -> pd.DataFr
     averted, and `se` is its Monte Carlo error, which more runs shrink. `sd` and the quantiles are their spread between
     runs, which more runs don't shrink. All are over the `pairs` of runs in which neither outcome is NaN.
     """
-    if not isinstance(result, xr.Dataset) or set(result.dims) != {"scenario", "run"}:
+    if not isinstance(result, xr.Dataset) or not {"scenario", "run"} <= set(result.dims):
         raise InputError("differences() takes the result of scenarios()")
     names = result["scenario"].to_numpy().tolist()
     baseline = names[0] if baseline is None else baseline

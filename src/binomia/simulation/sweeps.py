@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from binomia.engine.outcomes import with_outcomes
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import first_streams
 from binomia.models.model import ModelSource, as_model
-from binomia.models.timeline import stops_until
+from binomia.models.timeline import stops_until, time_of
 from binomia.progress import Progress
 from binomia.simulation.checkpoints import Checkpoint, Piece
 from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes
@@ -33,9 +33,9 @@ _NEGLIGIBLE = 5e-4  # an exact law nearly always leaves some chance that the epi
 
 def sweep(
     model: ModelSource,
-    vary: Mapping[str, Any],
+    vary: Any,
     *,
-    until: float | None = None,
+    until: Any = None,
     runs: float = 400,
     outcomes: str | Iterable[str] | None = None,
     exact: bool = False,
@@ -46,6 +46,8 @@ def sweep(
 ) -> xr.Dataset:
     """Summarise a model's outcomes for every combination of the parameters and initial counts in `vary`.
 
+    `vary` may instead be a table with a row for each point, which gives the one dimension `point`.
+
     The result has a dimension for each varied name and one for `statistic`, and a variable for each outcome. Each run
     goes on until it is over, or to `until`. Then the coordinate `still_running` is the share of each cell's runs in
     which someone could still move. With `exact`, an SIR's final size is solved for instead.
@@ -55,6 +57,7 @@ def sweep(
     """
     model = as_model(model)
     grid, threads = Grid(model, vary), thread_count(threads)
+    until = None if until is None else time_of(model, "until", until)
     if executor is not None and not isinstance(executor, Executor):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {quote(executor)}")
     if exact:

@@ -1,0 +1,67 @@
+"""Dates in a model. `start` names the day that ends at time 0, and any other date in a model is its day's beginning."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from binomia.errors import InputError
+from binomia.models import graph
+from binomia.models.graph import Node, apply
+from binomia.tables.calendars import Calendar, calendar_for, one_date
+from binomia.tables.periods import Period
+
+_DATE = re.compile(r"(?<![\w.'\"])\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?(?![\w.])")
+_DAY = np.timedelta64(1, "D")
+_STAND_IN = Calendar(np.datetime64("2000-01-01", "s"), Period(days=1))
+_ROUNDING = 1e-9
+
+
+def is_date(value: object) -> bool:
+    return isinstance(value, datetime.date | np.datetime64)
+
+
+def spelt(date: Any) -> str:
+    return str(one_date("the date", date)).removesuffix("T00:00:00")
+
+
+class Dating:
+    """From dates to a model's times. Without a start it only checks them, and notes that one is `needed`."""
+
+    def __init__(self, start: object, time_unit: str | None, dt: float) -> None:
+        self.calendar, self.needed = None, False
+        if start is not None:
+            if not isinstance(start, str) and not is_date(start):
+                raise InputError("start must be a date, such as 2020-02-23")
+            origin = one_date("start", start)
+            calendar = calendar_for(time_unit, dt, np.array([origin]), origin, None)
+            # Months are equal only where steps are made of them.
+            self.calendar = calendar if calendar.unit.months * dt % 1 == 0 else Calendar(origin, calendar.unit)
+        origin, unit = (self.calendar or _STAND_IN).origin, (self.calendar or _STAND_IN).unit
+        # Hours, and a start with a time of day, are read as instants.
+        self._lead = _DAY * int(unit.mean_days >= 1 and origin == origin.astype("datetime64[D]"))
+
+    def beginnings(self, dates: Any) -> Any:
+        self.needed = self.calendar is None
+        return (self.calendar or _STAND_IN).times(np.atleast_1d(dates) - self._lead)
+
+    def as_times(self, value: Any, depth: int = 4) -> Any:
+        """An entry of a model's section, with numbers in place of its dates."""
+        if is_date(value):
+            return float(self.beginnings(one_date("the date", value))[0])
+        if isinstance(value, str):
+            return _DATE.sub(lambda found: f"({self.beginnings(one_date('the date', found[0]))[0]:.17g})", value)
+        if isinstance(value, Mapping) and depth:
+            return {key: self.as_times(entry, depth - 1) for key, entry in value.items()}
+        if isinstance(value, list | tuple) and depth and not set(map(type, value)) <= {int, float}:
+            return [self.as_times(entry, depth - 1) for entry in value]
+        return value
+
+    def weekday(self, t: Node, *, ended: bool) -> Node:
+        """Monday is 0. It is of the day that goes on from `t` or, if that time has `ended` one, of that day."""
+        assert self.calendar is not None
+        since_monday = (self.calendar.origin + self._lead - np.datetime64("1970-01-05")) / _DAY % 7
+        nudge = -_ROUNDING if ended and self._lead else _ROUNDING
+        return apply("mod", apply("floor", t * self.calendar.unit.mean_days + graph.constant(since_monday + nudge)), 7)

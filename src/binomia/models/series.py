@@ -1,0 +1,149 @@
+"""Known inputs through time."""
+
+import math
+import numbers
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from binomia.arrays import Floats
+from binomia.errors import InputError, quote, unknown_name
+from binomia.models import graph
+from binomia.models.dating import Dating
+from binomia.models.graph import Node
+from binomia.models.schema import require_keys, text
+from binomia.tables.periods import spell
+from binomia.tables.reading import Table, open_table
+
+_KEYS = ("file", "time", "column", "between", "times", "values", "date_order", "decimal", "sheet")
+_BETWEEN = ("step", "linear", "rows")
+_ROUNDING = 1e-9
+
+
+class Series(NamedTuple):
+    """`values` at `times`. Between them it keeps the last value, or is "linear", or as "rows" already has the next.
+
+    It is known from `first` to `last`, which a message spells as `span`. If it is `of_days`, the end of a day has
+    that day's value. One with no values has only a `span`, which says why.
+    """
+
+    name: str
+    column: str
+    span: str
+    times: Floats = np.zeros(1)
+    values: Floats = np.full(1, np.nan)
+    between: str = "rows"
+    first: float = math.inf
+    last: float = -math.inf
+    of_days: bool = False
+
+    @property
+    def is_from_data(self) -> bool:
+        return self.first > self.last
+
+    def at(self, t: Node, *, ended: bool) -> Node:
+        """Its value from `t` on or, where a step has `ended` then, at that time."""
+        if t.varies:
+            t = Node("within", [t], detail=(self, ended))
+        else:
+            self.require(float(t.detail), float(t.detail))
+        times, values = self.times, self.values
+        if self.between == "linear":
+            slopes = np.r_[0, np.diff(values) / np.diff(times), 0]
+            since = t - graph.tabulated(t, times, np.r_[times[0], times])
+            return graph.tabulated(t, times, np.r_[values[0], values]) + graph.tabulated(t, times, slopes) * since
+        nudge = _ROUNDING * (1 if ended and (self.of_days or self.between == "rows") else -1)
+        padded = np.r_[values, values[-1]] if self.between == "rows" else np.r_[values[0], values]
+        return graph.tabulated(t, times + nudge, padded)
+
+    def is_read_early(self, ended: bool) -> bool:
+        """Whether a step needs it only at its beginning."""
+        return not (ended or self.of_days or self.between == "rows")
+
+    def require(self, first: float, last: float) -> None:
+        """Refuse times that it doesn't cover."""
+        if self.is_from_data:
+            raise InputError(self.span)
+        if first < self.first - _ROUNDING or last > self.last + _ROUNDING:
+            needed = first if first < self.first - _ROUNDING else last
+            raise InputError(
+                f"series {quote(self.name)} runs {self.span}, but is needed at time {needed:g}; give it more values"
+            )
+
+
+def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
+    """A series' keys with any file read, so that what is saved with a model holds the values."""
+    keys = dict(require_keys(value, _KEYS))
+    if keys.get("between", _BETWEEN[0]) not in _BETWEEN:
+        raise unknown_name("choice of between", keys["between"], _BETWEEN)
+    column = text("column", keys.get("column", name))
+    reading = {key: keys.pop(key) for key in ("date_order", "decimal", "sheet") if key in keys}
+    if "file" in keys:
+        if "values" in keys or "times" in keys or not isinstance(keys["file"], str | os.PathLike):
+            raise InputError("give either the path of a file, or times and values")
+        named = [text("time", keys.pop("time"))] if "time" in keys else []
+        table = open_table(
+            (folder / Path(keys.pop("file")).expanduser()).absolute(), expect=[*named, column], **reading
+        )
+        time = named[0] if named else only_other_column(table, [column])
+    elif "values" in keys and "times" in keys:
+        table, time, column = open_table({key: keys[key] for key in ("times", "values")}, name="it"), "times", "values"
+    elif "times" in keys or "time" in keys or not isinstance(keys.get("values", 0), numbers.Real):
+        raise InputError("give both times and values, or a file, or neither for a column of the fitted data")
+    else:
+        return keys
+    times, values = table.times(time), table.numbers(column, blanks=keys.get("between") == "rows")
+    order = np.argsort(times, kind="stable")
+    table.refuse(np.r_[False, times[order][1:] == times[order][:-1]][np.argsort(order)], time, "is there twice")
+    written = list(map(spell, times[order])) if times.dtype.kind == "M" else times[order].tolist()
+    return keys | {"times": written, "values": [None if math.isnan(each) else each for each in values[order].tolist()]}
+
+
+def replaced(old: Mapping[str, Any], new: Any) -> dict[str, Any]:
+    """A series' keys with new values: a number, a file's path, a pandas Series by time, or keys."""
+    kept = {key: old[key] for key in ("column", "between") if key in old}
+    if "values" not in old:
+        kept.setdefault("between", "rows")
+    if hasattr(new, "index") and hasattr(new, "to_numpy"):
+        return kept | {"times": new.index, "values": new.to_numpy()}
+    if isinstance(new, Mapping):
+        return kept | dict(new)
+    try:
+        return kept | {"values": float(new)}
+    except (TypeError, ValueError):
+        return kept | {"file": new}
+
+
+def read(name: str, keys: Mapping[str, Any], dating: Dating) -> Series:
+    """From what `with_values` gives."""
+    column = keys.get("column", name)
+    if "values" not in keys:
+        why = f"series {quote(name)} is a column of the fitted data; to run without that, set it to a number or a file"
+        return Series(name, column, why)
+    if "times" not in keys:
+        return Series(name, column, "", values=np.array([keys["values"]], float), first=-math.inf, last=math.inf)
+    between, dated = keys.get("between", _BETWEEN[0]), isinstance(keys["times"][0], str)
+    given = np.array(keys["times"], "datetime64[s]" if dated else float)
+    times, last = given, given[-1]
+    if of_days := dated and bool((given == given.astype("datetime64[D]")).all()):
+        times, (last,) = (
+            dating.beginnings(given + (between == "rows") * np.timedelta64(1, "D")),
+            dating.beginnings(last + np.timedelta64(1, "D")),
+        )
+    elif dated:
+        *_, last = times = dating.beginnings(given)
+    span = f"from {spell(given[0])} to {spell(given[-1])}" + f" (time {times[0]:g} to {last:g})" * dated
+    first = -math.inf if between == "rows" else times[0]
+    return Series(name, column, span, times, np.array(keys["values"], float), between, first, last, of_days)
+
+
+def only_other_column(table: Table, observed: list[str]) -> str:
+    taken = set(map(table.find, observed))
+    others = [column for column in table.columns if column not in taken]
+    if len(others) != 1:
+        choices = f"choose from {', '.join(map(quote, others[:12]))}" if others else "it has no other column"
+        raise InputError(f"{table.name}: name the column of times with the option time; {choices}")
+    return others[0]
