@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import binomia as bn
-from binomia.cli.model_options import parse_values
+from binomia.cli.values import parse_values
 from binomia.simulation.statistics import STATISTICS
 
 

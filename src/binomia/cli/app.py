@@ -24,7 +24,7 @@ COMMANDS = {
     "compare": "Compare arms with a control: how likely each is to be better, and by how much.",
     "incidence": "Count new cases in each period, from a line list or from running totals.",
     "sample": "Draw from a table of values and weights.",
-    "model": "Print a built-in model to copy, or list them.",
+    "model": "Print a built-in model to copy, list them, or give a model's R0.",
     "simulate": "Run a model many times, and keep each run's counts.",
     "sweep": "Summarise a model's outcomes over a grid of values.",
     "scenarios": "Compare scenarios with the unchanged model, run by run.",

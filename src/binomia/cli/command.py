@@ -4,6 +4,8 @@ import collections
 import itertools
 import os
 import sys
+from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from binomia.errors import InputError, quote
 
 _WRITTEN = ("out", "plot", "checkpoint")
 _MAY_REPLACE = ("out", "previous")  # which is how a result is carried on
+_outputs: ContextVar[Mapping[str, Path]] = ContextVar("outputs")
 
 
 class Command(TyperCommand):
@@ -33,13 +36,11 @@ class Command(TyperCommand):
         for (name, path), (other, other_path) in itertools.combinations(outputs.items(), 2):
             if len({os.path.normcase(os.path.realpath(each.expanduser())) for each in (path, other_path)}) == 1:
                 raise InputError(f"--{other} must not name the same file as --{name}")
-        for (name, path), source in itertools.product(outputs.items(), self._inputs()):
+        _outputs.set(outputs)
+        for source in self._inputs():
             given = ctx.params.get(source)
-            for read in given if isinstance(given, list | tuple) else [given]:
-                if read and (name, source) != _MAY_REPLACE and _is_same_file(read, path):
-                    raise InputError(
-                        f"writing {quote(path)} would replace the input {quote(read)}; choose another name"
-                    )
+            for read in filter(None, given if isinstance(given, list | tuple) else [given]):
+                protect_input(read, source)
         with all_or_none(outputs.get("out"), outputs.get("plot")):
             return super().invoke(ctx)
 
@@ -51,6 +52,13 @@ class Command(TyperCommand):
             if parameter.name not in _WRITTEN
             and (not isinstance(parameter, TyperOption) or "FILE" in (parameter.metavar or ""))
         ]
+
+
+def protect_input(read: str, source: str = "") -> None:
+    """Refuse to go on if an output of the running command is this file."""
+    for name, path in _outputs.get({}).items():
+        if (name, source) != _MAY_REPLACE and _is_same_file(read, path):
+            raise InputError(f"writing {quote(path)} would replace the input {quote(read)}; choose another name")
 
 
 def _takes_one_value(option: TyperOption) -> bool:

@@ -1,16 +1,15 @@
 """The `forecast` command."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.model_options import Runs, exit_unless_converged, parse_changes, report_seed
+from binomia.cli.model_options import Keep, Runs, exit_unless_converged, parse_changes, report_seed
 from binomia.cli.options import Out, Plot, Seed, Threads
-from binomia.cli.output import show
-from binomia.cli.simulate import summary_of_runs, title_of_runs
+from binomia.cli.simulate import show_runs
+from binomia.cli.values import parse_names
 
 
 def forecast(
@@ -18,10 +17,15 @@ def forecast(
     until: Annotated[str, typer.Option(metavar="TIME", help="When to stop: a time in the model, or a date.")],
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a parameter from the last row on. May be repeated."),
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Change a parameter, or give a series its future values, from the last row on. May be repeated.",
+        ),
     ] = None,
     runs: Runs = 1000,
     every: Annotated[float | None, typer.Option(metavar="TIME", help="The time between rows.")] = None,
+    keep: Keep = None,
     seed: Seed = None,
     threads: Threads = None,
     out: Out = None,
@@ -35,12 +39,10 @@ def forecast(
       binomia fit examples/boarding_school.toml examples/boarding_school.csv --out flu.nc
       binomia forecast flu.nc --until 20 --set gamma=1 --plot forecast.png
     """
-    fit, changes = bn.Fit.load(file), parse_changes(settings)
-    result = fit.forecast(until=until, runs=runs, changes=changes, every=every, rng=seed, threads=threads)
-    terminal = None
-    if sys.stdout.isatty():  # a column with blanks holds floats, but they are counts
-        terminal = summary_of_runs(result.isel(time=slice(1, None))).replace({r"\.0\b|^nan .*": ""}, regex=True)
-    show(result, out, terminal=terminal, title=title_of_runs(result))
+    fit, kept = bn.Fit.load(file), parse_names(keep)
+    changes = parse_changes(fit.model, settings)
+    result = fit.forecast(until=until, runs=runs, changes=changes, every=every, keep=kept, rng=seed, threads=threads)
+    show_runs(result, out, with_flows=bool(kept), first=1)
     report_seed(seed, result)
     if plot:
         with cli.drawing(plot):

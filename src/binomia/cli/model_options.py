@@ -1,21 +1,23 @@
 """What the commands that take a model or a fit share."""
 
-import decimal
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-import xarray as xr
 
 import binomia as bn
+from binomia.cli.command import protect_input
 from binomia.cli.notices import notice
-from binomia.errors import InputError, quote
+from binomia.cli.values import parse_settings, parse_value
+from binomia.models.files import read_keys
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _NOT_CONVERGED = 3
-_MOST_VALUES = 1_000_000
-_ROUNDING = decimal.Decimal("1e-9")
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a built-in's name such as sir.")]
 Set = Annotated[
@@ -23,11 +25,17 @@ Set = Annotated[
     typer.Option(
         "--set",
         metavar="NAME=VALUE",
-        help='Change a parameter or initial count: b=0.1, S=[500,800] or b="beta(54, 26)". May be repeated.',
+        help='Change a parameter, initial count or series: b=0.1, S=[500,800], b="beta(54, 26)", '
+        'S="{child=5, adult=8}", lockdown=2020-03-09 or births=births.csv. May be repeated.',
     ),
 ]
 Until = Annotated[
-    float | None, typer.Option("--until", metavar="TIME", help="When to stop. By default, when the runs are over.")
+    str | None,
+    typer.Option("--until", metavar="TIME", help="A time or a date to stop at. By default, when the runs are over."),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option("--keep", metavar="NAME", help="Keep only these variables, definitions among them. May be repeated."),
 ]
 Runs = Annotated[float, typer.Option("--runs", metavar="N", help="How many runs.")]
 Outcomes = Annotated[
@@ -38,56 +46,34 @@ Outcomes = Annotated[
 ]
 
 
-def load_model(name: str, settings: Iterable[str] | None = None) -> bn.Model:
-    model, changes = bn.Model.load(name), parse_changes(settings)
+def load_model(name: str, settings: Iterable[str] | None = None) -> "bn.Model":
+    model = bn.Model.load(name)
+    for keys in read_keys(name).get("series", {}).values() if model.series else ():
+        protect_input(str(Path(name).parent / Path(keys.get("file", "")).expanduser()))
+    changes = parse_changes(model, settings)
     return model.replace(**changes) if changes else model
 
 
-def parse_changes(settings: Iterable[str] | None, option: str = "--set") -> dict[str, str]:
-    """{name: value} from texts such as b=0.1. The values stay text, which a model reads as its file's."""
-    changes: dict[str, str] = {}
-    for setting in settings or ():
-        name, _, value = map(str.strip, setting.partition("="))
-        if not name or not value:
-            raise InputError(f"{option} takes NAME=VALUE, not {quote(setting)}")
-        if name in changes:
-            raise InputError(f"{option} gives {quote(name)} twice")
-        changes[name] = value
+def parse_changes(model: "bn.Model", settings: Iterable[str] | None, option: str = "--set") -> dict[str, Any]:
+    """What `Model.replace` takes, from texts such as b=0.1."""
+    changes = {
+        name: parse_value(f"{option} {name}", text, dated=model.calendar is not None or model.needs_start)
+        for name, text in parse_settings(settings, option).items()
+    }
+    for value in (changes[name] for name in model.series.keys() & changes):
+        protect_input(str(value.get("file", "") if isinstance(value, dict) else value))
     return changes
 
 
-def parse_outcomes(outcomes: Iterable[str] | None) -> list[str] | None:
-    return [name.strip() for names in outcomes for name in names.split(",")] if outcomes else None
-
-
-def parse_values(name: str, text: str) -> list[float]:
-    """A comma list, or start:stop:step with the stop included. Decimal arithmetic keeps 0.3 from being 0.30000004."""
-    place = f"--vary {name}={quote(text)}"
+def moment(until: str) -> str:
+    """--until, for a title."""
     try:
-        numbers = [_number(part) for part in text.strip("[]").split(":" if ":" in text else ",")]
-        if ":" not in text:
-            return list(map(float, numbers))
-        start, stop, step = numbers
-        count = (stop - start) / step
-        if count < 0:
-            raise InputError(f"{place}: steps of {step} lead away from {stop}")
-        if 0 < count < 1 - _ROUNDING:
-            raise InputError(f"{place}: the third number is the step, and {step} is longer than the range")
-        if count >= _MOST_VALUES:
-            raise InputError(f"{place} has over {_MOST_VALUES:,} values")
-    except InputError:
-        raise
-    except (ArithmeticError, ValueError):
-        raise InputError(f"{place}: write start:stop:step, with a step other than 0, or a list like 0.1,0.2") from None
-    return [float(start + k * step) for k in range(int(count + _ROUNDING) + 1)]
+        return f"time {float(until):g}"
+    except ValueError:
+        return until if ":" in until else f"the end of {until}"
 
 
-def _number(text: str) -> decimal.Decimal:
-    numerator, slash, denominator = text.partition("/")
-    return decimal.Decimal(numerator) / decimal.Decimal(denominator if slash else 1)
-
-
-def report_seed(given: int | None, result: xr.Dataset) -> None:
+def report_seed(given: int | None, result: "xr.Dataset") -> None:
     """A terminal shows the seed in the title. Elsewhere, a fresh one would be lost."""
     if given is None and "seed" in result.attrs and not sys.stdout.isatty():
         notice(f"to repeat this, add --seed {result.attrs['seed']}")

@@ -1,6 +1,5 @@
 """The `scenarios` command."""
 
-import re
 from typing import Annotated, Any
 
 import typer
@@ -13,17 +12,16 @@ from binomia.cli.model_options import (
     Set,
     exit_unless_converged,
     load_model,
+    moment,
     parse_changes,
-    parse_outcomes,
     report_seed,
 )
 from binomia.cli.options import Out, Plot, Seed, Threads
 from binomia.cli.output import show
+from binomia.cli.values import parse_names, split_settings
 from binomia.errors import InputError, quote
-from binomia.tables.calendars import one_time
 
 _BASE = "base"
-_BETWEEN_CHANGES = re.compile(r",(?=\s*\w+\s*=(?!=))")  # not the commas within beta(2, 3) or [1, 2]
 
 
 def scenarios(
@@ -38,7 +36,7 @@ def scenarios(
     until: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="When to stop. By default, when the runs are over; a fit needs a time or date."
+            metavar="TIME", help="A time or a date to stop at. By default, when the runs are over; a fit needs one."
         ),
     ] = None,
     runs: Runs = 1000,
@@ -49,8 +47,8 @@ def scenarios(
     plot: Plot = None,
 ) -> None:
     """The difference is the scenario minus the unchanged model, so it is negative where cases are averted. Its se is
-    the error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run. From a
-    saved fit, the outcomes are the flows' totals from its last row on.
+    the error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run, with
+    its parameter draws. From a saved fit, the outcomes are the flows' totals from its last row on.
 
     \b
     Example:
@@ -61,21 +59,21 @@ def scenarios(
         label, _, changes = map(str.strip, case.partition(":"))
         if not label or not changes or label == _BASE:
             raise InputError(f"--case takes a label other than {_BASE}, as in closure:beta=0.2, not {quote(case)}")
-        texts.setdefault(label, []).extend(_BETWEEN_CHANGES.split(changes))
-    changed = {label: parse_changes(changes, f"--case {label}") for label, changes in texts.items()}
-    options: dict[str, Any] = {"runs": runs, "rng": seed, "threads": threads}
+        texts.setdefault(label, []).extend(split_settings(changes))
     fit = bn.Fit.load(model) if model.lower().endswith(".nc") else None
+    base = load_model(model, settings) if fit is None else fit.model
+    changed = {label: parse_changes(base, changes, f"--case {label}") for label, changes in texts.items()}
+    options: dict[str, Any] = {"until": until, "runs": runs, "rng": seed, "threads": threads}
     if fit is None:
-        options |= {"until": until and one_time("until", until, None), "outcomes": parse_outcomes(outcomes)}
-        result = bn.scenarios(load_model(model, settings), {_BASE: {}} | changed, **options)
+        result = bn.scenarios(base, {_BASE: {}} | changed, outcomes=parse_names(outcomes), **options)
     elif settings or outcomes:
         raise InputError("--set and --outcome are for a model; with a fit, put the changes in --case")
     elif until is None:
         raise InputError("for a fit, give --until: the time or date up to which cases are counted")
     else:
-        result = fit.scenarios({_BASE: {}} | changed, until=until, **options)
+        result = fit.scenarios({_BASE: {}} | changed, **options)
     table = bn.differences(result)
-    when = f"at time {until}" if until else "at the end"
+    when = f"at {moment(until)}" if until else "at the end"
     title = (
         f"Each scenario minus the unchanged model {when}, in {result.sizes['run']:,} pairs of runs "
         f"with seed {result.attrs['seed']}\n"

@@ -7,7 +7,7 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.model_options import ModelName, Set, load_model
+from binomia.cli.model_options import ModelName, Set, load_model, moment
 from binomia.cli.notices import notice
 from binomia.cli.options import Out, Plot
 from binomia.cli.output import show
@@ -18,8 +18,8 @@ def size(
     model: ModelName,
     settings: Set = None,
     until: Annotated[
-        float | None,
-        typer.Option(metavar="TIME", help="The size at this time, not at the end; for up to 1,500 people."),
+        str | None,
+        typer.Option(metavar="TIME", help="The size at this time or date, not at the end; for up to 1,500 people."),
     ] = None,
     threshold: Annotated[
         int | None,
@@ -39,7 +39,7 @@ def size(
     major = bn.major_outbreak(law, threshold=threshold)
     summary = {"mean": law.mean(), "sd": law.std(), **dict(zip(STATISTICS[3:], law.ppf(LEVELS), strict=True))}
     summary |= {"P(none)": law.pmf(0), "P(major)": major.probability, "mean if major": major.mean_size}
-    when = "by the epidemic's end" if until is None else f"by time {until:g}"
+    when = "by the epidemic's end" if until is None else f"by {moment(until)}"
     show(
         pd.DataFrame({"size": law.values, "probability": law.probabilities}),
         out,

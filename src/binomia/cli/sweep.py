@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,24 +18,30 @@ from binomia.cli.model_options import (
     Set,
     Until,
     load_model,
-    parse_changes,
-    parse_outcomes,
-    parse_values,
+    moment,
     report_seed,
 )
-from binomia.cli.options import Out, Plot, Seed, Threads
+from binomia.cli.options import Out, Plot, Seed, Threads, reader_options
 from binomia.cli.output import show
+from binomia.cli.values import parse_names, parse_settings, parse_values
 from binomia.errors import InputError, quote
+from binomia.simulation.grid import POINT
 from binomia.simulation.statistics import percent
+from binomia.tables.reading import open_table
 
 
+@reader_options(without=["zone", "totals", "spellings"])
 def sweep(
     model: ModelName,
     vary: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=VALUES", help="start:stop:step, with the stop included, or a comma list. May be repeated."
+            metavar="NAME=VALUES",
+            help="start:stop:step, with the stop included, or a comma list. Dates step by days. May be repeated.",
         ),
+    ] = None,
+    design: Annotated[
+        str | None, typer.Option(metavar="FILE", help="In place of --vary, a table with a row for each point.")
     ] = None,
     settings: Set = None,
     until: Until = None,
@@ -55,32 +61,42 @@ def sweep(
     out: Out = None,
     plot: Plot = None,
     kind: Annotated[Literal["surface", "heatmap"], typer.Option(help="The plot for two varied names.")] = "surface",
+    **reading: Any,
 ) -> None:
     """\b
     Example:
       binomia sweep sir --vary a=0.0001:0.001:0.0001 --vary b=0.1:0.5:0.05 --runs 400 --plot surface.png
     """
-    grid = {name: parse_values(name, text) for name, text in parse_changes(vary, "--vary").items()}
-    if both := grid.keys() & parse_changes(settings):
-        raise InputError(f"{quote(min(both))} is both set and varied")
-    if plot and (varied := sum(len(values) > 1 for values in grid.values())) not in (1, 2):
-        raise InputError(f"--plot needs one or two varied names, not {varied}")
     loaded = load_model(model, settings)
+    grid: Any = {
+        name: parse_values(name, text, dated=loaded.calendar is not None)
+        for name, text in parse_settings(vary, "--vary").items()
+    }
+    names, varied = list(grid), sum(len(values) > 1 for values in grid.values())
+    if design is not None:
+        if vary:
+            raise InputError("give --vary or --design, not both")
+        grid = open_table(design, totals="keep", **reading)
+        names = [POINT, *(name for name in grid.columns if name != POINT)]
+    elif plot and varied not in (1, 2):
+        raise InputError(f"--plot needs one or two varied names, not {varied}")
+    if both := parse_settings(settings).keys() & names:
+        raise InputError(f"{quote(min(both))} is both set and varied")
     with contextlib.nullcontext() if scheduler is None else cli.executor_at(scheduler) as executor:
         result = bn.sweep(
             loaded,
             grid,
             until=until,
             runs=runs,
-            outcomes=parse_outcomes(outcomes),
+            outcomes=parse_names(outcomes),
             exact=exact,
             rng=seed,
             threads=threads,
             executor=executor,
             checkpoint=checkpoint,
         )
-    names = list(grid)
-    show(_long_table(result, names), out, terminal=_overview(result, names), dataset=result, title=_title(result))
+    title = _title(result, until)
+    show(_long_table(result, names), out, terminal=_overview(result, names), dataset=result, title=title)
     report_seed(seed, result)
     if plot:
         with cli.drawing(plot):
@@ -88,11 +104,8 @@ def sweep(
 
 
 def _cells(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
-    return (
-        pd.MultiIndex.from_product([result.indexes[n] for n in names]).to_frame(index=False)
-        if names
-        else pd.DataFrame(index=[0])
-    )
+    columns = {name: result[name].broadcast_like(result["still_running"]).to_numpy().ravel() for name in names}
+    return pd.DataFrame(columns, range(result["still_running"].size))
 
 
 def _long_table(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
@@ -126,8 +139,9 @@ def _shows_means(result: xr.Dataset) -> bool:
     return len(result.data_vars) > 1 and result["still_running"].size > 1
 
 
-def _title(result: xr.Dataset) -> str:
+def _title(result: xr.Dataset, until: str | None) -> str:
     facts = result.attrs
     source = f"{facts['runs']:,} runs a cell, with seed {facts['seed']}" if "runs" in facts else "the exact law"
-    when = f"at time {facts['until']:g}" if "until" in facts else "at the epidemic's end"
+    until = until or facts.get("until")  # which a checkpoint may have supplied
+    when = "at the epidemic's end" if until is None else f"at {moment(until)}"
     return f"{'Means' if _shows_means(result) else 'Statistics'} {when}, from {source}"

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
@@ -45,6 +47,11 @@ def flag_unconverged(ax: Axes, attributes: Mapping[Any, Any]) -> None:
             va="top",
             transform=ax.transAxes,
         )
+
+
+def mark_dates(axis: Axis, most: int = 8) -> None:
+    axis.set_major_locator(locator := dates.AutoDateLocator(maxticks=most, minticks=3 if most > 5 else 2))
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
 def time_label(unit: str | None) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -23,7 +22,7 @@ from binomia.filtering.spacing import median_gap
 from binomia.fitting.result import Fit
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
-from binomia.plot.bands import LEVELS, band_key, draw_bands, name_label, time_label
+from binomia.plot.bands import LEVELS, band_key, draw_bands, mark_dates, name_label, time_label
 from binomia.plot.style import BLUE, GREY, INK, ORANGE, VERMILION, literal, new_figure, styled
 
 _WIDTH = 8.0
@@ -130,8 +129,7 @@ def _draw_counts(
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.margins(x=0.01)
     if calendar:
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(maxticks=8, minticks=3))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        mark_dates(ax.xaxis)
     else:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if ax.xaxis.get_tick_params().get("labelbottom", True):

@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
+from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from binomia.errors import InputError, unknown_name
-from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, time_label
-from binomia.plot.style import GREY, INK, PALETTE, literal, styled
+from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, time_label
+from binomia.plot.style import GREY, INK, PALETTE, literal, new_figure, short, styled
+from binomia.simulation.showing import curves, is_count
+from binomia.tables.calendars import one_date
 
 _RUNS_FOR_BANDS = 20
 _SAMPLE_RUNS = 5
 _LEGEND_ROWS = 16
+_MOST_PANELS = 8
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 
 
@@ -32,8 +37,10 @@ def runs(
     """Each compartment's median and central bands over time, with a few single runs; under 20 runs, just the runs.
 
     Where runs clearly either take off or die out early, one band across both kinds would describe neither. With
-    `split`, the bands are then of those that take off, and a note gives their share. `variables` picks compartments or
-    flows. Groups are added up: for one, pass `simulation.sel(group=...)`. `observed`, indexed by time, adds points.
+    `split`, the bands are then of those that take off, and a note gives their share. `variables` picks what to draw.
+    Counts are added up over groups: for one, pass `simulation.sel(group=...)`. Any other variable has a panel of its
+    own, unless `ax` is given, with a curve for each group. `observed`, indexed by time or date, adds points to the first
+    panel, which is returned.
     """
     if observed is not None and not isinstance(observed, pd.Series):
         raise InputError("observed must be a pandas Series of counts, indexed by time")
@@ -47,41 +54,75 @@ def runs(
     for name in names:
         if name not in simulation.data_vars:
             raise unknown_name("variable", name, simulation.data_vars)
-    shown = simulation
-    ax = styled(ax, width=7.2)
+    counts = [name for name in names if is_count(simulation[name])]
+    panels = [counts] * bool(counts) + [[name] for name in names if name not in counts]
+    if not 0 < len(panels) <= _MOST_PANELS:
+        raise InputError(f"runs() draws from 1 to {_MOST_PANELS} panels, not {len(panels)}; choose the variables")
+    if ax is None:
+        figure = new_figure(7.2, max(4.0, 0.8 + 1.9 * len(panels)))
+        axes = [styled(each) for each in figure.subplots(len(panels), sharex=True, squeeze=False).flat]
+    else:
+        axes, panels = [styled(ax)], [names]
+    shown, ax = simulation, axes[0]
     if split and (major := _major_runs(shown)) is not None:
         note = f"The {major.mean():.0%} of runs that took off; the rest died out early"
         ax.annotate(note, (0, 1), (0, 3), "axes fraction", "offset points", va="bottom", fontsize="small", color=INK)
         ax.set_title(ax.get_title(), pad=18)  # which leaves room for the note under any title
         shown = shown.isel(run=major)
-    times, banded = shown["time"].to_numpy(), shown.sizes.get("run", 1) >= _RUNS_FOR_BANDS
-    key = []
-    for name, (dashes, color) in zip(names, itertools.cycle(itertools.product(_DASHES, PALETTE))):
-        counts = _added_up(shown[name])
-        if banded:
-            draw_bands(ax, times, np.quantile(counts, LEVELS, axis=0), color=color, linestyle=dashes)
-        faint = {"linewidth": 0.5, "alpha": 0.5} if banded else {"linewidth": 1.8 / len(counts) ** 0.35}
-        ax.plot(times, counts[: _SAMPLE_RUNS if banded else None].T, color=color, linestyle=dashes, **faint)
-        key.append(Line2D([], [], color=color, linestyle=dashes, linewidth=2.5, label=literal(name).lstrip("_")))
+    is_dated, banded = "date" in shown["time"].coords, shown.sizes.get("run", 1) >= _RUNS_FOR_BANDS
+    x = shown["date" if is_dated else "time"].to_numpy()
+    keys = [_draw_panel(each, x, shown[panel], banded) for each, panel in zip(axes, panels, strict=True)]
     if observed is not None:
-        label = literal(observed.name or "observed")
-        key += ax.plot(observed.index, observed, "o", color=INK, markersize=4, clip_on=False, label=label)
+        places, label = _places(observed.index, shown, is_dated), literal(observed.name or "observed")
+        keys[0] += ax.plot(places, observed, "o", color=INK, markersize=4, clip_on=False, label=label)
+    if banded:
+        keys[0] += [*band_key(), Line2D([], [], color=GREY, linewidth=0.5, label="single runs")]
+    for each, key, panel in zip(axes, keys, panels, strict=True):
+        if legend and (len(key) > 1 or each is ax):
+            rows = _LEGEND_ROWS if len(axes) == 1 else _LEGEND_ROWS // 2 + 1
+            beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "ncols": -(-len(key) // rows)}
+            each.legend(handles=key, frameon=False, fontsize="small", **beside)
+        each.margins(x=0)
+        if panel == counts:
+            each.set(ylabel="People", ylim=(0, None))
+        else:
+            each.set_ylabel(literal(panel[0]) if len(panel) == 1 else "Value")
     flag_unconverged(ax, simulation.attrs)
-    if legend:
-        extras = [*band_key(), Line2D([], [], color=GREY, linewidth=0.5, label="single runs")] if banded else []
-        columns = -(-(len(key) + len(extras)) // _LEGEND_ROWS)
-        ax.legend(
-            handles=key + extras,
-            frameon=False,
-            fontsize="small",
-            loc="upper left",
-            bbox_to_anchor=(1.01, 1),
-            ncols=columns,
-        )
-    ax.set(xlabel=time_label(simulation.attrs.get("time_unit")), ylabel="People")
-    ax.margins(x=0)
-    ax.set_ylim(bottom=0)
+    axes[-1].set_xlabel("Date" if is_dated else time_label(simulation.attrs.get("time_unit")))
+    if is_dated:
+        mark_dates(axes[-1].xaxis)
     return ax
+
+
+def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, banded: bool) -> list[Any]:
+    """Returns the legend's entries."""
+    key, styles = [], itertools.cycle(itertools.product(_DASHES, PALETTE))
+    for name, variable in shown.items():
+        parts = {label: _by_run(part) for label, part in curves(variable).items()}
+        if len(parts) > len(PALETTE):  # too many to tell apart
+            dashes, color = next(styles)
+            medians = np.transpose([np.median(values, axis=0) for values in parts.values()])
+            label = f"{short(name).lstrip('_')}: medians\nof {len(parts):,} groups"
+            key += ax.plot(x, medians, color=color, linestyle=dashes, linewidth=0.7, label=label)[:1]
+            continue
+        for (label, values), (dashes, color) in zip(parts.items(), styles, strict=False):
+            if banded:
+                draw_bands(ax, x, np.quantile(values, LEVELS, axis=0), color=color, linestyle=dashes)
+            faint = {"linewidth": 0.5, "alpha": 0.5} if banded else {"linewidth": 1.8 / len(values) ** 0.35}
+            ax.plot(x, values[: _SAMPLE_RUNS if banded else None].T, color=color, linestyle=dashes, **faint)
+            key.append(Line2D([], [], color=color, linestyle=dashes, linewidth=2.5, label=short(label).lstrip("_")))
+    return key
+
+
+def _places(index: pd.Index, simulation: xr.Dataset, is_dated: bool) -> Any:
+    """Times or dates, on the axis that the runs have."""
+    if index.dtype.kind not in "iuf":
+        if not is_dated:
+            raise InputError("observed must be indexed by time, as the model has no start to place dates by")
+        return dates.date2num([one_date("observed", each) for each in index])
+    if not is_dated:
+        return index
+    return scipy.interpolate.make_interp_spline(simulation["time"], dates.date2num(simulation["date"]), k=1)(index)
 
 
 def _major_runs(simulation: xr.Dataset) -> np.ndarray | None:
@@ -89,7 +130,7 @@ def _major_runs(simulation: xr.Dataset) -> np.ndarray | None:
     if simulation.sizes.get("run", 1) < 5 * _RUNS_FOR_BANDS:
         return None
     for flow in simulation.filter_by_attrs(role="flow").values():
-        by_time = _added_up(flow)
+        (by_time,) = map(_by_run, curves(flow).values())
         moves = by_time.sum(axis=1)
         large = np.quantile(moves, 0.95)
         minor, major = (moves < 0.1 * large) & (by_time[:, -1] == 0), moves >= 0.3 * large
@@ -98,6 +139,5 @@ def _major_runs(simulation: xr.Dataset) -> np.ndarray | None:
     return None
 
 
-def _added_up(counts: xr.DataArray) -> np.ndarray:
-    """By (run, time)."""
-    return np.atleast_2d((counts.sum("group") if "group" in counts.dims else counts).transpose(..., "time"))
+def _by_run(curve: xr.DataArray) -> np.ndarray:
+    return np.atleast_2d(curve.transpose(..., "time"))
