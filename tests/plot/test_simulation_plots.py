@@ -1,7 +1,8 @@
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
-from matplotlib import pyplot
+from matplotlib import dates, pyplot
 
 import binomia as bn
 
@@ -58,3 +59,32 @@ def test_scenario_labels_stay_text():
     ax = bn.plot.scenarios(result)
     ax.figure.canvas.draw()
     assert ax.containers[-1][0].get_xdata()[0] == pytest.approx(np.diff(result["epidemic_size"].mean("run"))[0])
+
+
+def test_only_counts_are_added_up_or_called_people():
+    result = bn.simulate("age-dose", until=20, runs=21, keep=["I", "prevalence", "next_dose"], rng=1)
+    people, prevalence, doses = bn.plot.runs(result, list(result)).figure.axes
+    assert [ax.get_ylabel() for ax in (people, prevalence, doses)] == ["People", "prevalence", "next_dose"]
+    assert (people.lines[0].get_ydata() == result["I"].sum(["age", "dose"]).median("run")).all()
+    assert (prevalence.lines[0].get_ydata() == result["prevalence"].sel(age="child").median("run")).all()
+    assert (len(doses.lines), doses.get_xlabel()) == (9, "Date")
+    assert bn.plot.runs(result, list(result), ax=pyplot.subplots()[1]).get_ylabel() == "Value"
+
+
+@pytest.mark.parametrize("index", [[2, 40], ["2025-01-02", "2025-02-09"]])
+def test_observed_points_go_on_their_dates(index):
+    ax = bn.plot.runs(bn.simulate("age-dose", until=5, runs=1, rng=1), "I", observed=pd.Series([1, 2], index))
+    assert ax.lines[0].get_xydata()[2, 0] == dates.datestr2num("2025-01-02")
+    assert ax.lines[-1].get_xdata() == pytest.approx(dates.datestr2num(["2025-01-02", "2025-02-09"]), abs=1e-6)
+
+
+def test_a_designs_points_keep_their_values():
+    design = pd.DataFrame({"a": [5e-4, 2e-4, 9e-4, 3e-4], "b": [0.1, 0.4, 0.3, 0.2], "I": [1, 4, 2, 3]})
+    three, two = (bn.sweep("sir", design.iloc[:, :names], runs=20, rng=1) for names in (3, 2))
+    panels = bn.plot.surface(three, "peak").figure.axes
+    assert dict(panels[2].lines[0].get_xydata()) == dict(zip(design["I"], three["peak"][:, 0].values, strict=True))
+    dots = bn.plot.surface(two, "peak", kind="heatmap").collections[0]
+    drawn = dict(zip(dots.get_offsets()[:, 1], dots.get_array(), strict=True))
+    assert drawn == dict(zip(design["b"], two["peak"][:, 0].values, strict=True))
+    assert bn.plot.surface(two).collections
+    assert not bn.plot.surface(two.isel(point=[0, 1])).collections  # which lie on a line

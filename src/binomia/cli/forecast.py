@@ -20,7 +20,7 @@ def forecast(
         typer.Option(
             "--set",
             metavar="NAME=VALUE",
-            help="Change a parameter, or give a series its future values, from the last row on. May be repeated.",
+            help="Change a parameter or series from the last row on. May be repeated.",
         ),
     ] = None,
     runs: Runs = 1000,

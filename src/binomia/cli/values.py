@@ -32,7 +32,8 @@ def parse_settings(settings: Iterable[str] | None, option: str = "--set") -> dic
 
 def split_settings(text: str) -> list[str]:
     """Each of a=1,b={x=2, y=3}."""
-    settings, depth = [], 0
+    settings: list[str] = []
+    depth = 0
     for part in _BETWEEN_CHANGES.split(text):
         settings.append(f"{settings.pop()},{part}" if depth > 0 else part)
         depth += part.count("{") - part.count("}")

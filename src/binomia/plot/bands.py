@@ -49,8 +49,16 @@ def flag_unconverged(ax: Axes, attributes: Mapping[Any, Any]) -> None:
         )
 
 
+class _DateLocator(dates.AutoDateLocator):
+    """Leaves out a month's last tick where it would run into the next month's first."""
+
+    def __call__(self) -> Any:
+        gaps = np.diff(ticks := np.asarray(super().__call__()), append=np.inf)
+        return ticks[gaps > 0.6 * gaps[:-1].max(initial=0)]
+
+
 def mark_dates(axis: Axis, most: int = 8) -> None:
-    axis.set_major_locator(locator := dates.AutoDateLocator(maxticks=most, minticks=3 if most > 5 else 2))
+    axis.set_major_locator(locator := _DateLocator(maxticks=most, minticks=3 if most > 5 else 2))
     axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 

@@ -39,8 +39,8 @@ def runs(
     Where runs clearly either take off or die out early, one band across both kinds would describe neither. With
     `split`, the bands are then of those that take off, and a note gives their share. `variables` picks what to draw.
     Counts are added up over groups: for one, pass `simulation.sel(group=...)`. Any other variable has a panel of its
-    own, unless `ax` is given, with a curve for each group. `observed`, indexed by time or date, adds points to the first
-    panel, which is returned.
+    own, unless `ax` is given, with a curve for each group. `observed`, indexed by time or date, adds points to the
+    first panel, which is returned.
     """
     if observed is not None and not isinstance(observed, pd.Series):
         raise InputError("observed must be a pandas Series of counts, indexed by time")
@@ -78,7 +78,7 @@ def runs(
     if banded:
         keys[0] += [*band_key(), Line2D([], [], color=GREY, linewidth=0.5, label="single runs")]
     for each, key, panel in zip(axes, keys, panels, strict=True):
-        if legend and (len(key) > 1 or each is ax):
+        if legend:
             rows = _LEGEND_ROWS if len(axes) == 1 else _LEGEND_ROWS // 2 + 1
             beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "ncols": -(-len(key) // rows)}
             each.legend(handles=key, frameon=False, fontsize="small", **beside)
