@@ -35,6 +35,7 @@ def r0(model: ModelSource, *, infection: str | Iterable[str] = "infection") -> f
     downstream = step.entries(_downstream(model, flows))
     candidates = downstream | step.entries(step.driven_states())
     infections, transitions, _ = step.linearised(candidates, downstream, _TRACE)
+    infections = np.maximum(infections, 0)  # the immune may dilute imported infection, but they are no cases
     onward = (
         scipy.sparse.csgraph.dijkstra(transitions != 0, indices=np.flatnonzero(infections.any(axis=0)), min_only=True)
         if infections.any()
@@ -57,7 +58,9 @@ class _MeanStep:
         for name in sorted(
             process.model.drawn.keys() & {n.detail for n in process.behind(process.moves.values()) if n.op == "input"}
         ):
-            raise InputError(f"{quote(name)} has only a distribution; give it a value with replace({name}=...)")
+            raise InputError(
+                f"{quote(name)} has only a distribution; give it a value with replace({name}=...) or --set"
+            )
         shape, self._flows, self._process = process.model.group_shape, flows, process
         given = graph.per_run(_NEW, (len(flows), *shape))
         new = {

@@ -58,9 +58,8 @@ def forecast(
     for column, counts in future.observations(rows, by_row).items():
         result[observed_name(model, column)] = (("run", "time"), added_up(counts, rows, stops), {"role": "observation"})
     observed = [observed_name(model, column) for column in model.observations]
-    return dated(
-        result[[*(name for name in result.data_vars if name not in observed), *observed]], fit.observed.calendar
-    )
+    ordered = result[[*(name for name in result.data_vars if name not in observed), *observed]]
+    return dated(ordered.assign_coords(result.coords), fit.observed.calendar)
 
 
 def scenarios(fit: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
