@@ -38,6 +38,14 @@ AMOUNTS = [
     "0.06 * (t > 20)",
     "0.05 * ({} > 2)",
     "0.02 * (1 + sin(t)) * ({} > 0)",
+    "0.05 * (t % 9 > 6)",
+    "0.01 * (weekday == 2) + 0.04 * (t == 2020-03-10)",
+    "0.05 * known",
+    "0.05 * level",
+    "0.04 * (clock > 15)",
+    "0.05 * min(jolt, 1) * ({} > 0)",
+    "0.05 * min(delayed(f0, [0, 0, 1, 0, 0, 0, 0, 0, 0, 3]), 1)",
+    "0.05 * (mean({}) > 2)",
 ]
 ARGUMENTS = [
     "A",
@@ -52,14 +60,27 @@ ARGUMENTS = [
     "A / 3",
     "f0 * (t < 9)",
     "-f0 * t",
+    "clock",
 ]
+INPUTS = {
+    "dt": 1,
+    "time_unit": "day",
+    "start": "2020-02-23",
+    "series": {"known": {"times": [0, 6, 16, 21, 40], "values": [1, 0, 0, 1, 0], "between": "linear"}},
+    "noise": {"jolt": "gamma(0.5 + (A > 2), 2)", "shock": "normal(0, 1)"},
+    "states": {
+        "clock": {"initial": 0, "next": "clock + 1"},
+        "level": {"initial": 1, "next": "level / 2 + (f0 > 0) * (shock > 0) / 2"},
+    },
+}
 
 
 @st.composite
 def models(draw):
-    groups = draw(st.sampled_from([[], ["x"], ["x", "y", "z"]]))
+    groups = draw(st.sampled_from([[], ["x"], ["x", "y", "z"], {"group": ["x", "y"], "dose": ["u", "v", "w"]}]))
     counts = st.sampled_from([0, 1, 4, 30, 5000, 10**12 // 4])
-    initial = st.lists(counts, min_size=len(groups), max_size=len(groups)) if groups else counts
+    labels = groups["dose"] if isinstance(groups, dict) else groups
+    initial = st.fixed_dictionaries(dict.fromkeys(labels, counts)) if groups else counts
     compartments = {name: {"initial": draw(initial), "stages": draw(st.sampled_from([1, 1, 2]))} for name in NAMES}
     kinds = {name: draw(st.sampled_from(["rate", "probability"])) for name in NAMES} | {None: "rate"}
     flows, scheme = {}, draw(st.sampled_from(["euler", "exact-mean"]))
@@ -69,10 +90,13 @@ def models(draw):
         amount = draw(st.sampled_from(AMOUNTS)).format(draw(st.sampled_from(NAMES)))
         if kind == "count" or (kind == "rate" and scheme == "euler" and source and compartments[source]["stages"] == 1):
             amount += " * 40"
-        flows[f"f{index}"] = {"from": source, "to": target, kind: amount}
+        flows[f"f{index}"] = {"from": source, "to": target, kind: amount, "before": draw(st.sampled_from([0, 2]))}
+        if groups and source and draw(st.integers(0, 3)) == 3:
+            flows[f"f{index}"]["along"] = "group"
     x = draw(st.sampled_from(ARGUMENTS))
     outcomes = {name: f"{name}({x})" for name in ("final", "total", "peak", "peak_time", "first", "last")}
-    return bn.Model(dt=1, scheme=scheme, groups=groups, compartments=compartments, flows=flows, outcomes=outcomes), x
+    keys = {"scheme": scheme, "groups": groups, "compartments": compartments, "flows": flows, "outcomes": outcomes}
+    return bn.Model(**keys, **INPUTS), x
 
 
 @settings(max_examples=120)
@@ -82,7 +106,11 @@ def test_people_are_conserved_and_never_negative(example):
     result = bn.simulate(model, until=STEPS, runs=RUNS, every=4, rng=1)
     assert result.to_dataarray().min() >= 0
     for name in NAMES:
-        net = sum(result[f].values * ((flow.target == name) - (flow.source == name)) for f, flow in model.flows.items())
+        net = 0
+        for f, flow in model.flows.items():
+            arriving = result[f].shift(group=1, fill_value=0) if flow.along else result[f]
+            target = flow.target or (flow.along and flow.source)
+            net += arriving.values * (target == name) - result[f].values * (flow.source == name)
         assert (np.diff(result[name], axis=1) == net[:, 1:]).all()
 
 
@@ -154,7 +182,7 @@ def test_blocks_and_retirement_change_nothing(example, stops):
 def test_outcomes_agree_with_the_whole_runs(example):
     model, argument = example
     runs = bn.simulate(model, until=STEPS, runs=RUNS, rng=2)
-    totals = {name: (v.sum("group") if model.groups else v).values for name, v in runs.items()}
+    totals = {name: v.sum(set(v.dims) - {"run", "time"}).values for name, v in runs.items()}
     t = np.broadcast_to(np.arange(STEPS + 1.0), (RUNS, STEPS + 1))
     x = eval(argument, totals | {"t": t}).astype(float)
     when = np.where(x != 0, t, np.nan)

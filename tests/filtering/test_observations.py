@@ -1,7 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
-from goodness import FALSE_ALARM, pvalue_against
+from goodness import FALSE_ALARM, pvalue, pvalue_against
 from scipy import stats
 
 import binomia as bn
@@ -88,3 +88,55 @@ def test_a_certain_count_rules_out_the_others(observation, only):
 def test_samplers(family, arguments, law, wrong):
     draws = FAMILIES[family].sample(np.random.default_rng(1), *(np.full(200_000, each) for each in arguments))
     assert pvalue_against(draws, law) > FALSE_ALARM > pvalue_against(draws, wrong)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "size"), [(1, 0.5, 2), (20, 0.3, 0.01), (763, 0.999, 50), (10**9, 1e-7, 1e4), (10**6, 0.25, 1e20)]
+)
+def test_beta_binomial_density(n, p, size):
+    def reference(y):
+        a, b = mpmath.mpf(p) * size, (1 - mpmath.mpf(p)) * size
+        return mpmath.log(mpmath.binomial(n, y) * mpmath.beta(y + a, n - y + b) / mpmath.beta(a, b))
+
+    counts = counts_around(n * p, (n * p * (1 - p) * (size + n) / (size + 1)) ** 0.5, n)
+    assert_matches(f"beta_binomial({n} * X, {p!r}, {size!r})", counts, reference)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0, 1), (-40, 2), (3.3, 0.01), (15.5, 4), (1e4, 30), (1e9, 1e6), (5, 1e9)])
+def test_rounded_normal_density(mean, sd):
+    def reference(y):
+        high, low = ((y - mpmath.mpf(mean) + half) / sd for half in (0.5, -0.5))
+        if y > mean and y:
+            return mpmath.log(mpmath.ncdf(-low) - mpmath.ncdf(-high))
+        return mpmath.log(mpmath.ncdf(high) - mpmath.ncdf(low) * bool(y))
+
+    assert_matches(f"rounded_normal({mean!r} * X, {sd!r})", counts_around(mean, sd), reference)
+
+
+@pytest.mark.filterwarnings("ignore:.*can't produce")
+@pytest.mark.parametrize(
+    ("observation", "only"),
+    [
+        ("beta_binomial(0 * X, 0.3, 2)", 0),
+        ("beta_binomial(3 * X, 0, 2)", 0),
+        ("beta_binomial(3 * X, 1, 2)", 3),
+        ("rounded_normal(0 * X, 0)", 0),
+        ("rounded_normal(2.2 * X, 0)", 2),
+    ],
+)
+def test_beta_binomial_and_rounded_normal_without_scatter(observation, only):
+    expected = [0 if count == only else -np.inf for count in range(5)]
+    assert [log_density(observation, count) for count in range(5)] == pytest.approx(expected, abs=1e-12)
+
+
+def test_beta_binomial_and_rounded_normal_samplers():
+    def sample(family, *arguments):
+        return FAMILIES[family].sample(np.random.default_rng(1), *(np.full(50_000, float(x)) for x in arguments))
+
+    for n, p, size in [(30, 0.2, 5), (8, 0.5, 0.01)]:
+        draws = sample("beta_binomial", n, p, size)
+        right, wrong = (stats.betabinom.pmf(range(n + 1), n, q * size, (1 - q) * size) for q in (p, p * 1.05))
+        assert pvalue(draws, right) > FALSE_ALARM > pvalue(draws, wrong)
+    right, wrong = (np.diff([0, *stats.norm.cdf(np.arange(30) + 0.5, mean, 3), 1]) for mean in (1.2, 1.35))
+    draws = sample("rounded_normal", 1.2, 3)
+    assert pvalue(draws, right) > FALSE_ALARM > pvalue(draws, wrong)

@@ -1,4 +1,5 @@
 import copy
+import datetime
 import json
 import pickle
 import random
@@ -7,6 +8,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from rich_models import KEYS
 from scipy import stats
 
 import binomia as bn
@@ -221,6 +223,34 @@ def test_fuzzed_models_raise_nothing_but_input_errors(tmp_path):
         except bn.InputError:
             refused += 1
     assert 700 < refused < 1450
+
+
+def test_fuzzed_noise_series_delays_and_dimensions_raise_nothing_but_input_errors():
+    rng, refused = random.Random(3), 0
+    junk = [
+        *JUNK,
+        "2020-03-02",
+        datetime.date(2020, 3, 2),
+        "age",
+        "old",
+        ["age"],
+        {"young": 1, "old": 2},
+        {"over": "age"},
+    ]
+    junk += ["contacts", "report", "shock", "drift", "tests", "weekday", "by_weekday", "infection", "normal(R, lag)"]
+    junk += ["delayed(jab, [0, R])", "by_weekday[I]", "sum(contacts, 'age')", "protection['old']", "mean(report)"]
+    for _ in range(500):
+        table = keys = copy.deepcopy(KEYS)
+        key = rng.choice(list(table))
+        while isinstance(table[key], dict | list) and rng.random() < 0.85:
+            table = table[key]
+            key = rng.choice(list(table) if isinstance(table, dict) else range(len(table)))
+        table[key] = rng.choice(junk)
+        try:
+            bn.simulate(bn.Model(**keys), until=1, runs=2, rng=1)
+        except bn.InputError:
+            refused += 1
+    assert 300 < refused < 480
 
 
 def test_a_number_removes_a_prior_and_a_distribution_replaces_it():

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from rich_models import KEYS
 
 import binomia as bn
 from binomia import workers
@@ -36,6 +37,13 @@ def test_the_command_line_gives_the_local_result(client, cli):
     status, out, _ = cli(*command, "--scheduler", client.scheduler.address)
     assert (status, out) == cli(*command)[:2]
     assert len(pd.read_csv(io.StringIO(out))) == 30
+
+
+@pytest.mark.filterwarnings("ignore:.*still going")
+def test_noise_series_and_delays_reach_the_workers(client):
+    model = bn.Model(**KEYS).replace(walk="half_normal(R / 50)")
+    call = {"model": model, "vary": {"lag": [2, 4], "R": [1, 2]}, "until": "2020-03-12", "runs": 50, "rng": 1}
+    assert bn.sweep(**call, executor=client.get_executor()).identical(bn.sweep(**call))
 
 
 def test_a_bad_value_on_a_worker_is_the_same_input_error(client):

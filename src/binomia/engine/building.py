@@ -241,6 +241,8 @@ class _Step:
         family, expressions = self._model.noise[name]
         rules = (rule._replace(place=f"noise {quote(name)}") for rule in NOISE[family].arguments)
         arguments = [self._require(self._scope.value(x), rule) for x, rule in zip(expressions, rules, strict=True)]
+        if family == "uniform":
+            self._require(arguments[1] - arguments[0], Requirement(f"noise {quote(name)}", "high minus low", math.inf))
         # Noise is numbered down from the top, so that adding some leaves the flows' random numbers as they were.
         number = _POSITIONS // self._cells // 2 * 2 - 2 * (1 + list(self._model.noise).index(name))
         self._scope.bind(

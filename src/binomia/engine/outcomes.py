@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from binomia.engine.process import Process, Variable, variable
-from binomia.engine.stillness import may_be_nonzero
+from binomia.engine.stillness import any_group, may_be_nonzero
 from binomia.models import graph
 from binomia.models.graph import ONE, TIME, ZERO, Node, apply, where
 from binomia.models.syntax import Expression
@@ -67,9 +67,11 @@ def with_outcomes(process: Process, names: Iterable[str], *, to_the_end: bool = 
 
 
 def with_duration(process: Process) -> Process:
-    """Report the steps until each run is over, and then whether it is still going."""
-    steps = variable("(steps)")
-    return process.carrying([Variable(steps, ZERO, steps + process.going)]).reporting([steps, process.going])
+    """Report the steps until each run is over and its delays have drained, and then whether it is still going."""
+    steps, going = variable("(steps)"), process.going
+    for delay in process.model.delays.values():
+        going |= any_group(may_be_nonzero(process.idle[delay.name]))
+    return replace(process.carrying([Variable(steps, ZERO, steps + going)]), going=going, outputs=(steps, going))
 
 
 def _running(name: str, x: _Course, nothing: float, fold: Fold) -> Variable:

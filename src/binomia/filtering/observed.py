@@ -79,7 +79,8 @@ def read_observed(
     if not columns:
         raise InputError('the model has no [observations]; add one for each column of data: cases = "poisson(I)"')
     named = [] if time is None else [column_name("time", time)]
-    known = {name: each.column for name, each in model.series.items() if each.is_from_data}
+    written = model.to_dict().get("series", {})  # a fit's model holds the columns of its own data, which these replace
+    known = {name: x.column for name, x in model.series.items() if x.is_from_data or written[name].get("from_data")}
     table = open_table(data, expect=[*named, *columns, *known.values()], **reading)
     time = named[0] if named else only_other_column(table, [*columns, *known.values()])
     find_columns(table.columns, [time, *columns], table.name)
@@ -124,12 +125,13 @@ def read_observed(
     if calendar and (model.needs_start or (model.calendar and model.calendar.origin != calendar.origin)):
         keys["start"] = str(calendar)
     if known:
-        keys["series"], ends = model.to_dict()["series"], times_of(model, steps, start=origin)
+        keys["series"], ends = written, times_of(model, steps, start=origin)
         for name, column in known.items():
             values = table.numbers(column, blanks=True)
             blank_when_needed = np.isnan(values) & _rows_needing(model, name, counts)
             table.refuse(blank_when_needed, column, f"is blank, but the model needs the series {quote(name)} there")
-            keys["series"][name] = {"column": column, "between": "rows", "times": ends, "values": values[order]}
+            held = {"between": "rows", "times": ends, "values": values[order]}
+            keys["series"][name] = {"column": column, "from_data": True, **held}
     return Model(**model.to_dict() | keys) if keys else model, observed
 
 

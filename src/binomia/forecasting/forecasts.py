@@ -24,12 +24,13 @@ from binomia.kernels.streams import name_code
 from binomia.models.model import Model
 from binomia.models.observations import FAMILIES
 from binomia.models.schema import within
+from binomia.models.series import continued
 from binomia.models.syntax import Expression
 from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.scenarios import checked_cases, with_draws
 from binomia.simulation.trajectories import Kept, dated
-from binomia.tables.calendars import one_time
+from binomia.tables.calendars import Calendar, one_time
 from binomia.tables.periods import spell
 
 _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
@@ -81,7 +82,7 @@ class _Future:
     def __init__(
         self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int, keep: Any
     ) -> None:
-        self.model = model = _changed(fit.model, changes)
+        self.model = model = _changed(fit.model, changes, fit.observed.calendar)
         size = sum(each.shape[-1] for each in fit.end_states.values()) + len(fit.draws) + 2
         require_memory("the runs", 8.0 * runs * size, advice="use fewer")
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
@@ -181,7 +182,7 @@ def observed_name(model: Model, column: str) -> str:
     return name
 
 
-def _changed(model: Model, changes: Mapping[str, Any]) -> Model:
+def _changed(model: Model, changes: Mapping[str, Any], calendar: Calendar | None) -> Model:
     if not isinstance(changes, Mapping):
         raise InputError(f"changes must be a dict of names and values, not {quote(changes)}")
     ongoing = model.names_behind(
@@ -199,7 +200,17 @@ def _changed(model: Model, changes: Mapping[str, Any]) -> Model:
                 f"changing {quote(name)} can't affect a forecast, which starts from the fitted counts at the last row; "
                 "change a parameter that a flow or an observation uses"
             )
-    return model.replace(**changes) if changes else model
+    if not changes:
+        return model
+    if calendar and not model.calendar:  # so that the changes can have dates
+        model = Model(**model.to_dict(), start=str(calendar))
+    changed = model.replace(**changes)
+    before, keys = model.to_dict(), changed.to_dict()
+    for name in changes.keys() & model.series.keys():
+        keys["series"][name] = continued(
+            model.series[name], changed.series[name], before["series"][name], keys["series"][name]
+        )
+    return Model(**keys) if model.series else changed
 
 
 def _arguments(model: Model) -> list[Expression]:

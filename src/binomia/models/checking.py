@@ -88,11 +88,13 @@ def _flow_and_law(model: Parts, call: Expression) -> tuple[str, str, tuple[Expre
                 raise InputError(f"{quote(name)} is a delay's law; to fit it, give priors to parameters that it names")
             law = syntax.parse(text if isinstance(text := laws.written(model.parameters[name]), str) else "table()")
         law = model.definitions.get(name, law)
-    if law.kind != "call" or law.head not in (*laws.NAMES, "table"):
+    if law.kind == "name" and law.head not in model.parameters:
+        raise unknown_name("parameter", law.head, model.parameters, place="delayed()")
+    if law.kind == "call" and law.head in delays.FAMILIES and len(law.arguments) == 2:
+        return flow, str(law.head), law.arguments
+    if law.kind == "list" or (law.kind == "name" and model.shape_of(str(law.head))):
         return flow, "list", (law,)
-    if law.head not in delays.FAMILIES or len(law.arguments) != 2:
-        raise InputError("a delay's law is a list of weights, gamma(shape, rate) or lognormal(log_mean, log_sd)")
-    return flow, str(law.head), law.arguments
+    raise InputError("a delay's law is a list of weights, gamma(shape, rate) or lognormal(log_mean, log_sd)")
 
 
 def check_expressions(model: Parts) -> dict[str, Shape]:

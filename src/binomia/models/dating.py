@@ -1,8 +1,10 @@
 """Dates in a model. `start` names the day that ends at time 0, and any other date in a model is its day's beginning."""
 
 import datetime
+import math
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -30,13 +32,13 @@ def spelt(date: Any) -> str:
 class Dating:
     """From dates to a model's times. Without a start it only checks them, and notes that one is `needed`."""
 
-    def __init__(self, start: object, time_unit: str | None, dt: float) -> None:
-        self.calendar, self.needed = None, False
+    def __init__(self, start: object, time_unit: str | None, dt: Fraction) -> None:
+        self.calendar, self.needed, self._dt = None, False, dt
         if start is not None:
             if not isinstance(start, str) and not is_date(start):
                 raise InputError("start must be a date, such as 2020-02-23")
             origin = one_date("start", start)
-            calendar = calendar_for(time_unit, dt, np.array([origin]), origin, None)
+            calendar = calendar_for(time_unit, float(dt), np.array([origin]), origin, None)
             # Months are equal only where steps are made of them.
             self.calendar = calendar if calendar.unit.months * dt % 1 == 0 else Calendar(origin, calendar.unit)
         origin, unit = (self.calendar or _STAND_IN).origin, (self.calendar or _STAND_IN).unit
@@ -44,8 +46,15 @@ class Dating:
         self._lead = _DAY * int(unit.mean_days >= 1 and origin == origin.astype("datetime64[D]"))
 
     def beginnings(self, dates: Any) -> Any:
+        """One that falls on a step is that step's time to the last bit, so that comparisons with t are exact."""
         self.needed = self.calendar is None
-        return (self.calendar or _STAND_IN).times(np.atleast_1d(dates) - self._lead)
+        times = (self.calendar or _STAND_IN).times(np.atleast_1d(dates) - self._lead)
+        on_steps = np.rint(times / float(self._dt)) * float(self._dt.numerator) / float(self._dt.denominator)
+        return np.where(abs(times - on_steps) < _ROUNDING * float(self._dt), on_steps, times)
+
+    def end_of_step(self, time: float) -> float:
+        """The first time on a step that is no earlier."""
+        return float(math.ceil(time / self._dt - _ROUNDING) * self._dt)
 
     def as_times(self, value: Any, depth: int = 4) -> Any:
         """An entry of a model's section, with numbers in place of its dates."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from binomia.errors import InputError, quote, unknown_name
-from binomia.models import graph
+from binomia.models import graph, laws
 from binomia.models.graph import Node, Shape
 
 MAX_LABELS, MAX_CELLS, MAX_DIMENSIONS = 1_000, 100_000, 6
@@ -86,52 +86,71 @@ class Dimensions(dict[str, tuple[str, ...]]):
         if len(set(over)) < len(over) > 2:
             raise InputError("a dimension can be repeated only in a matrix over it alone")
         if isinstance(values, Mapping):  # a distribution for each label
-            return {"over": over, **values} if len(self) > 1 else values
-        if (shape := np.array(values, object).shape) != (needed := tuple(len(self[name]) for name in over)):
+            shape, entries = laws.shape_of(laws.from_table(values)), values
+        else:
+            shape, entries = np.array(values, object).shape, {"values": values}
+        if shape != (needed := tuple(len(self[name]) for name in over)):
             raise InputError(f"its values have shape {shape}, but over = {quote(over)} needs {needed}")
-        return {"over": over, "values": values} if len(self) > 1 else values
+        return {"over": over, **entries} if len(self) > 1 else values
 
-    def _unlabelled(self, value: Any) -> tuple[list[str], Any]:
-        if isinstance(value, Mapping) and "over" in value:
+    def _unlabelled(self, value: Any, hints: Sequence[str] = ()) -> tuple[list[str], Any]:
+        """The dimensions that a value lies along, and its entries. `hints` are those that it is said to."""
+        if not isinstance(value, Mapping):
+            return self._from_array(value, hints)
+        if "over" in value and not self._with_labels(value):
             over = [value["over"]] if isinstance(value["over"], str) else value["over"]
             if not isinstance(over, list | tuple) or not over or not all(isinstance(name, str) for name in over):
                 raise InputError("over must be a list of the names of dimensions")
-            rest = {key: entry for key, entry in value.items() if key != "over"}
-            return [list(self)[self.axis(name)] for name in over], rest["values"] if [*rest] == ["values"] else rest
-        if isinstance(value, Mapping):
-            if not (name := self._having(value)):
-                return [], value
-            overs, entries = zip(*(self._unlabelled(value[label]) for label in self[name]), strict=True)
-            if len(set(map(tuple, overs))) > 1:
-                raise InputError(f"the entries for each {name} must all have the same labels")
-            return [name, *overs[0]], list(entries)
-        indexes = (
-            [value.get_index(name) for name in value.dims] if hasattr(value, "dims") else getattr(value, "axes", [])
-        )
+            over, rest = [list(self)[self.axis(name)] for name in over], {k: value[k] for k in value if k != "over"}
+            own, values = self._unlabelled(rest["values"], over) if [*rest] == ["values"] else ([], rest)
+            if own and sorted(own) != sorted(over):
+                raise InputError(f"its values are labelled by {', '.join(own)}, but over = {quote(over)}")
+            return own or over, values
+        if not (name := self._having(value, *hints[:1])):
+            self._refuse_misspelt(value)
+            return [], value
+        by_text = {str(label): entry for label, entry in value.items()}
+        overs, entries = zip(*(self._unlabelled(by_text[label], hints[1:]) for label in self[name]), strict=True)
+        if len(set(map(tuple, overs))) > 1:
+            raise InputError(f"the entries for each {name} must all have the same labels")
+        return [name, *overs[0]], list(entries)
+
+    def _from_array(self, value: Any, hints: Sequence[str]) -> tuple[list[str], Any]:
+        """From pandas or xarray."""
+        if self and getattr(getattr(value, "index", None), "nlevels", 1) > 1 and value.ndim == 1:
+            value = value.to_xarray()
+        indexes = list(map(value.get_index, value.dims)) if hasattr(value, "dims") else getattr(value, "axes", [])
         over = []
         for axis, index in enumerate(indexes):
             labels = list(map(str, index))
-            if name := self._having(labels, index.name):
+            if name := self._having(labels, hints[axis] if axis < len(hints) else index.name):
                 value = np.take(np.asarray(value), list(map(labels.index, self[name])), axis)
+            elif index.name in self and list(index) == list(range(len(index))):
+                name = index.name
             elif len(labels) in self.shape and index.dtype.kind not in "iufM":
                 raise InputError(f"its labels {quote(labels)} aren't the groups; rename them, or pass .to_numpy()")
             over.append(name)
-        if any(over) and not all(over) and len(self) == 1:  # as in a schedule's rows, each by group
-            return [], value
         return (over, np.asarray(value).tolist()) if over and all(over) else ([], value)
 
-    def _having(self, labels: Any, hint: object = None) -> str:
+    def _with_labels(self, labels: Any) -> list[str]:
+        return [name for name, own in self.items() if sorted(own) == sorted(map(str, labels))]
+
+    def _having(self, labels: Any, hint: Any = None) -> str:
         """The dimension with just these labels, if any."""
-        found = [name for name, own in self.items() if sorted(own) == sorted(map(str, labels))]
+        found = self._with_labels(labels)
         if len(found) > 1 and hint not in found:
             raise InputError(f"{' and '.join(found)} both have these labels; write {{ over = [...], values = [...] }}")
-        if not found and isinstance(labels, Mapping):
-            for name, own in self.items():
-                if not labels.keys().isdisjoint(own):
-                    for label in labels.keys() - set(own):
-                        raise unknown_name(f"label of {name}", label, own)
-                    raise InputError(f"it has no entry for {quote(next(each for each in own if each not in labels))}")
         return str(hint) if hint in found else next(iter(found), "")
+
+    def _refuse_misspelt(self, table: Mapping[Any, Any]) -> None:
+        """A table that is no distribution's must have been meant for the dimension that it is nearest."""
+        labels = list(map(str, table))
+        if self and labels and set(labels) not in laws.TABLES:
+            name = max(self, key=lambda each: len(set(labels) & set(self[each])))
+            for label in (each for each in labels if each not in self[name]):
+                raise unknown_name(f"label of {name}", label, self[name])
+            lacking = [each for each in self[name] if each not in labels]
+            raise InputError(f"it has no entry for {quote(lacking[0])}" if lacking else "it has a label twice")
 
 
 def _labels(value: Any) -> tuple[str, ...]:

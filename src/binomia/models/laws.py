@@ -87,6 +87,7 @@ _FAMILIES = {
     ),
 }
 NAMES = ("beta", *_FAMILIES)
+TABLES = ({"alpha", "beta"}, {"values", "weights"}, {"alpha", "beta", "weights"})  # the keys of those written so
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
@@ -33,7 +33,7 @@ class Model(Parts):
         self.description = schema.text("description", keys.get("description", ""))
         self.dt = schema.step_length(keys.get("dt", 1))
         self.time_unit = schema.text("time_unit", keys["time_unit"]) if "time_unit" in keys else None
-        self.dating = Dating(keys.get("start"), self.time_unit, float(self.dt))
+        self.dating = Dating(keys.get("start"), self.time_unit, self.dt)
         self.scheme = schema.scheme(keys.get("scheme", schema.SCHEMES[0]))
         self.dimensions = Dimensions.read(keys.get("groups", ()))
         schema.require_dimension_names(self.dimensions)
@@ -120,8 +120,9 @@ class Model(Parts):
             )
         if shape and isinstance(new, float):
             value = np.full(shape, new)
-        is_bare = not isinstance(new, Law) and not isinstance(value, Mapping)
-        return {"over": self.over[name], "values": value} if name in self.over and is_bare else value
+        if name not in self.over or schema.has_over(value) or self.is_a_delays_law(name):
+            return value
+        return {"over": self.over[name]} | (schema.written(new) if isinstance(new, Law) else {"values": value})
 
     def to_dict(self) -> dict[str, Any]:
         """The model's keys as plain values, fit for JSON. `Model(**model.to_dict())` is the same model."""

@@ -55,7 +55,11 @@ def _log_rounded_normal(y: Node, mean: Node, sd: Node) -> Node:
     """By symmetry the interval is taken to lie below the mean, where its ends' chances keep their digits."""
     centre, sd = where(y, -apply("abs", y - mean), -mean), apply("max", sd, 1e-100)
     high, low = (_log_normal_cdf((centre + half) / sd) for half in (0.5, -0.5))
-    return where(y, high + apply("log", -apply("expm1", low - high)), high)
+    mass, score = where(y, high + apply("log", -apply("expm1", low - high)), high), centre / sd
+    # Where the ends' chances are too close to subtract, the density is flat between them.
+    flat = -(score * score * 0.5 + apply("log", sd * math.sqrt(2 * math.pi)))
+    mass = where(apply("less", 1 - score, sd * 3e-5) & y, flat, mass)
+    return where(apply("less", mass, -1e150), -math.inf, mass)  # as when the sd is 0
 
 
 def _sample_beta_binomial(rng: np.random.Generator, n: Any, p: Any, size: Any) -> Any:

@@ -280,6 +280,8 @@ class Scope:
         if not (self._is_matrix(left) or self._is_matrix(right)):
             return graph.add_up(left * right)
         matrix, other = (left, right) if self._is_matrix(left) else (right, left)
+        if len(graph.places(matrix)) == 1:
+            return graph.take(matrix, 0) * other
         axis = int(np.argmax(matrix.shape[1:]))
         if other.shape[axis + self._is_matrix(other)] != matrix.shape[axis + 1] > 1:
             name = list(self._dimensions)[axis]

@@ -18,9 +18,10 @@ from binomia.models.schema import require_keys, text
 from binomia.tables.periods import spell
 from binomia.tables.reading import Table, open_table
 
-_KEYS = ("file", "time", "column", "between", "times", "values", "date_order", "decimal", "sheet")
+_KEYS = ("file", "time", "column", "between", "times", "values", "date_order", "decimal", "sheet", "from_data")
 _BETWEEN = ("step", "linear", "rows")
 _ROUNDING = 1e-9
+_DAY = np.timedelta64(1, "D")
 
 
 class Series(NamedTuple):
@@ -70,13 +71,14 @@ class Series(NamedTuple):
         if first < self.first - _ROUNDING or last > self.last + _ROUNDING:
             needed = first if first < self.first - _ROUNDING else last
             raise InputError(
-                f"series {quote(self.name)} runs {self.span}, but is needed at time {needed:g}; give it more values"
+                f"series {quote(self.name)} runs {self.span}, but is needed at time {needed:g}; give it more values "
+                "(a forecast takes them in its changes)"
             )
 
 
 def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
     """A series' keys with any file read, so that what is saved with a model holds the values."""
-    keys = dict(require_keys(value, _KEYS))
+    keys = {key: value[key] for key in _KEYS if key in require_keys(value, _KEYS)}
     if keys.get("between", _BETWEEN[0]) not in _BETWEEN:
         raise unknown_name("choice of between", keys["between"], _BETWEEN)
     column = text("column", keys.get("column", name))
@@ -117,6 +119,17 @@ def replaced(old: Mapping[str, Any], new: Any) -> dict[str, Any]:
         return kept | {"file": new}
 
 
+def continued(old: Series, new: Series, old_keys: Mapping[str, Any], new_keys: dict[str, Any]) -> dict[str, Any]:
+    """The new series' keys, with the old one's values for the times before it begins."""
+    if "times" not in old_keys or "times" not in new_keys or old.between != new.between:
+        return new_keys
+    earlier = int(np.searchsorted(old.times, new.times[0] - _ROUNDING))
+    first, then = old_keys["times"], new_keys["times"]
+    if isinstance(first[0], str) != isinstance(then[0], str):  # dates and numbers
+        first, then = old.times.tolist(), new.times.tolist()
+    return new_keys | {"times": first[:earlier] + then, "values": old_keys["values"][:earlier] + new_keys["values"]}
+
+
 def read(name: str, keys: Mapping[str, Any], dating: Dating) -> Series:
     """From what `with_values` gives."""
     column = keys.get("column", name)
@@ -129,10 +142,8 @@ def read(name: str, keys: Mapping[str, Any], dating: Dating) -> Series:
     given = np.array(keys["times"], "datetime64[s]" if dated else float)
     times, last = given, given[-1]
     if of_days := dated and bool((given == given.astype("datetime64[D]")).all()):
-        times, (last,) = (
-            dating.beginnings(given + (between == "rows") * np.timedelta64(1, "D")),
-            dating.beginnings(last + np.timedelta64(1, "D")),
-        )
+        times = dating.beginnings(given + (between == "rows") * _DAY)
+        last = times[-1] if between == "rows" else dating.end_of_step(dating.beginnings(last + _DAY)[0])
     elif dated:
         *_, last = times = dating.beginnings(given)
     span = f"from {spell(given[0])} to {spell(given[-1])}" + f" (time {times[0]:g} to {last:g})" * dated

@@ -28,6 +28,8 @@ def steps_to(model: Model, name: str, time: Any, *, start: float = 0) -> int:
     """The steps from `start` to `time`, which the argument `name` gave. A time between steps is refused."""
     dt, time = float(model.dt), time_of(model, name, time)
     steps = (time - start) / dt
+    if steps < 0 and model.calendar and not start:
+        raise InputError(f"{name} can't be before the start, {model.calendar}")
     if not 0 <= steps <= MAX_STEPS:
         raise InputError(f"{name} must be from {start:g} to {start + MAX_STEPS * dt:g} (1e9 steps), not {time:g}")
     if not math.isclose(steps, round(steps), rel_tol=1e-12, abs_tol=1e-6):
