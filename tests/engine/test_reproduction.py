@@ -69,7 +69,7 @@ def with_flows(infection, states=(), **flows):
         dt=1,
         compartments={"S": 1000, "I": 10, "R": 0},
         states=dict(states),
-        noise={"jolt": "gamma(3, 2)"},
+        noise={"jolt": "gamma(3, 2)", "shock": "normal(0, 0.5)"},
         flows={"infection": {"from": "S", "to": "I", "rate": infection}, **flows},
     )
 
@@ -84,16 +84,36 @@ def with_flows(infection, states=(), **flows):
         (with_flows("I / 2000", recovery={"from": "I", "to": "S", "rate": 0.25}), 2),
         (with_flows("I / 2000", recovery={"from": "I", "rate": 0}), np.inf),
         (with_flows("0.01"), 0),
+        (with_flows("W / 2000", {"W": {"initial": 0, "next": "1.1 * W + I"}}), np.inf),
+        (with_flows("I / 2000 * exp(shock) * jolt"), 3 * np.exp(0.125)),
+        (with_flows("I / 2000", recovery={"from": "I", "count": "I / 4"}), 2),
+        (with_flows("I / 2000", jab={"from": "S", "to": "R", "rate": "I / 100"}), 2),
         (with_flows("(I + W) / 2000", {"W": {"initial": 5, "next": "0.9 * W + 0.3 * I"}}), 2 + 2 * 3),
         (with_flows("W / 2000", {"W": {"initial": 0, "next": "0.5 * W + recovery"}}), 1),
         (with_flows("W / 2000", {"W": {"initial": 0, "next": "0.5 * W + infection"}}), 1),
         (with_flows("b * I / 2000", {"b": {"initial": 1, "next": "b - 0.001 * I"}}), 2),
         (with_flows("delayed(recovery, [0, 1, 1]) / 500"), 2),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_r0_of_other_structures(model, expected):
     assert bn.r0(model) == pytest.approx(expected, rel=1e-5)
+
+
+def test_infection_through_a_vector():
+    model = bn.Model(
+        dt=1,
+        compartments={"S": 100, "I": 0, "V": 1000, "W": 0},
+        flows={
+            "infection": {"from": "S", "to": "I", "rate": "W / 1000"},
+            "bite": {"from": "V", "to": "W", "rate": "I / 1000"},
+            "birth": {"to": "V", "rate": "0.2 * (V + W)"},
+            "recovery": {"from": "I", "rate": 0.1},
+            "death": {"from": "W", "rate": 0.2},
+        },
+    )
+    assert bn.r0(model) == pytest.approx(5)
+    assert bn.r0(model, infection=["infection", "bite"]) == pytest.approx(5**0.5)
 
 
 def test_r0_names_what_it_lacks():

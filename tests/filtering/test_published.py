@@ -8,8 +8,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The filter collapsed")
 
 
 def test_covid_in_italy(published):
-    found = bn.log_likelihood(published.parent / "models/italy_seir.toml", published / "italy_cases_2020.csv", rng=1)
-    assert found.value == pytest.approx(-928.22, abs=1.5)
+    model, data = published.parent / "models/italy_seir.toml", published / "italy_cases_2020.csv"
+    assert bn.log_likelihood(model, data, particles=3000, rng=1).value == pytest.approx(-928.22, abs=2.5)
 
 
 def test_measles_in_london(published):

@@ -50,7 +50,8 @@ def test_hours_are_instants():
 
 @pytest.mark.parametrize(("unit", "dt"), [("month", 1), ("year", "1/12")])
 def test_months(unit, dt):
-    series = {"s": {"times": pd.date_range("2020-01-01", periods=12, freq="MS"), "values": range(1, 13)}}
+    assert moves(counting(1, time_unit=unit, dt=f"{dt} / 2", start="2020-01-31"), "2020-03-31").sum() == 4
+    series = {"s": pd.Series(range(1, 13), pd.date_range("2020-01-01", periods=12, freq="MS"))}
     model = counting("s + 100 * (t >= 2020-06-01)", time_unit=unit, dt=dt, start="2019-12-31", series=series)
     found = moves(model, "2020-12-31", every=float(model.dt))
     assert list(found.index) == list(pd.date_range("2020-01-31", periods=12, freq="ME"))

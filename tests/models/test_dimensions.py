@@ -260,3 +260,11 @@ def test_exact_counts_of_a_row_and_a_column_that_cross():
     exact = stats.binom.pmf([shared, 44 - shared, 13 - shared], [[40], [110], [1]], 0.3).prod(axis=0).sum()
     found = bn.log_likelihood(model, {"t": [1], "old": [44], "none": [13]}, particles=50_000, rng=1)
     assert abs(found.value - np.log(exact)) < Z_LIMIT * found.se < 0.2
+
+
+def test_a_prior_may_lie_along_a_dimension():
+    priors = {"p": {"over": ["age"], "alpha": [1, 2], "beta": [1, 1]}}
+    keys = {"groups": GROUPS | {"sex": ["f", "m"]}, "compartments": {"I": "round(p)"}, "priors": priors}
+    assert bn.simulate(bn.Model(**keys), until=0, runs=2)["p"].dims == ("run", "age")
+    with pytest.raises(bn.InputError, match=r"'p' is over .*sex.*its prior is over .*age"):
+        bn.Model(**keys, parameters={"p": {"f": 1, "m": 1}})

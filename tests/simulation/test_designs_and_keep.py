@@ -51,3 +51,8 @@ def test_a_checkpoint_holds_a_series_values(tmp_path):
     assert bn.sweep(model, design, **options).identical(bn.sweep(MODEL, design, **options | {"rng": None}))
     with pytest.raises(bn.InputError, match="differs in its model"):
         bn.sweep(model.replace(visitors=1), design, **options)
+
+
+def test_a_prior_cannot_name_a_delays_law():
+    with pytest.raises(bn.InputError, match="the distribution of 'R' names 'report', which is a delay's law"):
+        MODEL.replace(R="half_normal(report)")

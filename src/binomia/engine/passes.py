@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
 from binomia.engine.process import Process, Variable, variable
@@ -33,11 +34,11 @@ def tallies(process: Process) -> dict[str, Node]:
     return {name: process.variables[f"{name}.tally"].node for name in process.moves}
 
 
-def at_means(process: Process) -> Process:
-    """With each draw replaced by its mean."""
+def at_means(process: Process, families: Collection[str] = FAMILIES) -> Process:
+    """With each draw of these families replaced by its mean."""
 
     def mean(_: Node, node: Node) -> Node:
-        if node.op != "draw":
+        if node.op != "draw" or node.detail.family not in families:
             return node
         return graph.broadcast(FAMILIES[node.detail.family].mean(*node.arguments), node.shape)
 

@@ -1,7 +1,10 @@
 """R0, as the spectral radius of the next-generation matrix of a model's own step."""
 
-from collections.abc import Iterable
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy
@@ -14,23 +17,28 @@ from binomia.engine.evaluation import evaluate
 from binomia.engine.process import Process, stages_of
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import graph
+from binomia.models.draws import COUNTS, NOISE
+from binomia.models.graph import Node
+from binomia.models.laws import NamedLaw
 from binomia.models.model import Model, ModelSource, as_model
 
 _TRACE = 1e-7  # of a person: few enough to infect in proportion
 _NEW = "(new)"
+_MOST_POINTS = 150  # at which to average over noise
+_FOR_EVER = 1e12  # steps
 
 
 def r0(model: ModelSource, *, infection: str | Iterable[str] = "infection") -> float:
     """The cases that a typical case makes at the start, in the chain as it is simulated.
 
-    `infection` names the flow, or the flows, whose moves are new cases. Time stands still, noise is at its mean, and
+    `infection` names the flow, or the flows, whose moves are new cases. Time stands still, noise is averaged over, and
     everyone who is not infected is where the model starts them.
     """
     model, flows = as_model(model), list(dict.fromkeys([infection] if isinstance(infection, str) else infection))
     for flow in flows or [""]:
         if flow not in model.flows:
             raise unknown_name("flow", flow, model.flows, place="set the option infection")
-    step = _MeanStep(passes.at_means(build(model)), flows)
+    step = _MeanStep(passes.at_means(_with_fractions(build(model)), COUNTS), flows)
     # Which of those downstream of infection can pass it on shows only once they are tried.
     downstream = step.entries(_downstream(model, flows))
     candidates = downstream | step.entries(step.driven_states())
@@ -95,28 +103,60 @@ class _MeanStep:
         new[:, 1 + count :] = np.eye(self._new)
         given = {name: state[self._owners == name].T for name in self._process.state} | {_NEW: new.T}
         roots = [*(self._process.moves[flow] for flow in self._flows), *self._updates]
-        values = evaluate(roots, given, time=self._process.start)
-        table = np.concatenate(
-            [np.broadcast_to(x, (*root.shape, lanes)).reshape(-1, lanes) for root, x in zip(roots, values, strict=True)]
-        )
+        table = np.zeros((self._new + len(self._start), lanes))
+        for weight, noise in _quadrature(self._process):
+            values = evaluate(roots, given, time=self._process.start, others=noise)
+            table += weight * np.concatenate(
+                [
+                    np.broadcast_to(x, (*root.shape, lanes)).reshape(-1, lanes)
+                    for root, x in zip(roots, values, strict=True)
+                ]
+            )
         infections, after = np.split(table[:, 1:] - table[:, :1], [self._new])
         return infections[:, :count] / size, after[nudged, :count] / size, after[nudged, count:]
 
 
+def _quadrature(process: Process) -> Iterator[tuple[float, Callable[[Node, list[Any]], Any]]]:
+    """Gauss and Hermite's rule over the noises: each point's weight, and a function that gives their values there."""
+    noises = [node.detail.number for node in graph.in_order(process.moves.values()) if node.op == "draw"]
+    scores, weights = scipy.special.roots_hermitenorm(min(int(_MOST_POINTS ** (1 / max(len(noises), 1))), 20))
+    levels, weights = scipy.special.ndtr(scores), weights / weights.sum()
+
+    def value(point: tuple[int, ...], draw: Node, arguments: list[Any]) -> Any:
+        family = draw.detail.family
+        values = np.array([NamedLaw(family, tuple(arguments)).ppf(level) for level in levels])
+        if family in ("gamma", "lognormal"):  # which are skewed, so that few points would miss the mean
+            values *= NOISE[family].mean(*map(graph.constant, arguments)).detail / np.tensordot(weights, values, 1)
+        return values[point[noises.index(draw.detail.number)]]
+
+    for point in itertools.product(range(len(weights)), repeat=len(noises)):
+        yield weights[list(point)].prod(), functools.partial(value, point)
+
+
 def _downstream(model: Model, flows: list[str]) -> list[str]:
-    """The variables that hold those who have been infected, until they are susceptible again."""
-    sources = {model.flows[flow].source for flow in flows}
+    """The variables that hold the infected until they are susceptible again, and any vectors that they infect."""
+    driven, found, sources = set[str](), set(flows), set[str | None]()
 
-    def onward(compartment: str | None) -> list[str | None]:
-        return [
-            flow.target
-            for flow in model.flows.values()
-            if compartment and flow.source == compartment and flow.target not in sources
-        ]
+    def onward(compartment: str | None) -> set[str | None]:
+        return {flow.target for flow in model.flows.values() if flow.source == compartment} - sources
 
-    reached = graph.reachable([model.flows[flow].target for flow in flows], onward) - {None}
-    delayed = [f"{name}.past" for name, flow in model.flows.items() if name in flows or flow.source in reached]
-    return [*(stage for name in reached for stage in stages_of(model, str(name))), *delayed]
+    while found:
+        driven |= found
+        sources = {model.flows[flow].source for flow in driven} | {None}
+        targets = {model.flows[flow].target for flow in driven} - sources
+        reached = graph.reachable(targets, onward)
+        moving = driven | {name for name, flow in model.flows.items() if flow.source in reached}
+        causes = {*reached, *moving, *model.states}
+        found = {name for name, x in model.flows.items() if causes & model.names_behind([x.expression])} - moving
+    stages = [stage for name in reached for stage in stages_of(model, str(name))]
+    return [*stages, *(f"{name}.past" for name in moving)]
+
+
+def _with_fractions(process: Process) -> Process:
+    """With each count moving all that is due, and not only whole people."""
+    counts = (name for name, flow in process.model.flows.items() if flow.kind == "count")
+    wholes = {process.variables[f"{name}.fraction"].update.arguments[1] for name in counts}
+    return process.rewritten(lambda old, same: same.arguments[0].arguments[0] if old in wholes else same)
 
 
 def _radius(infections: Floats, transitions: Floats, arrivals: Floats) -> float:
@@ -124,6 +164,8 @@ def _radius(infections: Floats, transitions: Floats, arrivals: Floats) -> float:
         raise InputError("the flows aren't numbers when nobody is infected, so the model has no R0")
     try:
         stays = np.linalg.solve(np.eye(len(transitions)) - transitions, arrivals)
-    except np.linalg.LinAlgError:  # some never stop being infectious
+    except np.linalg.LinAlgError:
         return np.inf
+    if abs(stays).max() > _FOR_EVER or stays.min() < -1e-6 < min(transitions.min(), arrivals.min()):
+        return np.inf  # some never stop being infectious, or what they leave grows by itself
     return float(np.abs(np.linalg.eigvals(infections @ stays)).max())

@@ -94,6 +94,8 @@ class _Future:
         )
         process = passes.resumed(passes.with_tallies(build(model, varied, start=fit.observed.start, state=sizes)))
         self._process, self._kept, self._arguments = process, Kept(process, keep), passes.observed_arguments(process)
+        for name in (name for name, size in process.state.items() if size != sizes[name]):
+            raise InputError(f"the changes give the state {quote(name)} other dimensions than it was fitted with")
         self._states, self.values = np.hstack([states[name] for name in process.state]), self._values
 
     def require_memory(self, last: int, stride: int) -> None:

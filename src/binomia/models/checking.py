@@ -99,6 +99,10 @@ def _flow_and_law(model: Parts, call: Expression) -> tuple[str, str, tuple[Expre
 
 def check_expressions(model: Parts) -> dict[str, Shape]:
     """Work out every expression symbolically. Return the states' shapes, grown to hold their next values."""
+    undrawn = model.delay_laws
+    for name, law in (*model.priors.items(), *model.parameters.items()):
+        for parent in undrawn.intersection(laws.parents(law)):
+            raise InputError(f"the distribution of {quote(name)} names {quote(parent)}, which is a delay's law")
     shapes, grown = None, dict.fromkeys(model.states, Shape())
     while shapes != grown:
         shapes, grown = grown, _check_with(model, grown)

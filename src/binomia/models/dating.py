@@ -39,8 +39,10 @@ class Dating:
                 raise InputError("start must be a date, such as 2020-02-23")
             origin = one_date("start", start)
             calendar = calendar_for(time_unit, float(dt), np.array([origin]), origin, None)
-            # Months are equal only where steps are made of them.
-            self.calendar = calendar if calendar.unit.months * dt % 1 == 0 else Calendar(origin, calendar.unit)
+            # Months are equal only where steps are made of them, or divide them.
+            self.calendar = (
+                calendar if 1 in (calendar.unit.months * dt).as_integer_ratio() else Calendar(origin, calendar.unit)
+            )
         origin, unit = (self.calendar or _STAND_IN).origin, (self.calendar or _STAND_IN).unit
         # Hours, and a start with a time of day, are read as instants.
         self._lead = _DAY * int(unit.mean_days >= 1 and origin == origin.astype("datetime64[D]"))

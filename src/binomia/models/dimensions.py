@@ -145,8 +145,9 @@ class Dimensions(dict[str, tuple[str, ...]]):
     def _refuse_misspelt(self, table: Mapping[Any, Any]) -> None:
         """A table that is no distribution's must have been meant for the dimension that it is nearest."""
         labels = list(map(str, table))
-        if self and labels and set(labels) not in laws.TABLES:
-            name = max(self, key=lambda each: len(set(labels) & set(self[each])))
+        name = max(self, key=lambda each: len(set(labels) & set(self[each])), default="")
+        is_like_a_law = set().union(*laws.TABLES).intersection(labels) and set(labels).isdisjoint(self.get(name, ()))
+        if name and labels and not is_like_a_law and set(labels) not in laws.TABLES:
             for label in (each for each in labels if each not in self[name]):
                 raise unknown_name(f"label of {name}", label, self[name])
             lacking = [each for each in self[name] if each not in labels]

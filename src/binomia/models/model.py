@@ -40,7 +40,7 @@ class Model(Parts):
 
         def read(section: str, reader: Callable[[Any], Any]) -> Any:
             """`keys` is left with the labels put in order, but with the dates as they were."""
-            if section in keys and section != "priors":
+            if section in keys:
                 ordered = functools.partial(schema.by_label, section, self.dimensions)
                 keys[section] = schema.section(section, keys[section], lambda _, value: ordered(value))
             entries = schema.section(
@@ -49,9 +49,10 @@ class Model(Parts):
             return MappingProxyType(entries)
 
         self.priors, stated = read("priors", schema.prior), read("parameters", schema.parameter)
-        self.over = {
-            name: tuple(value["over"]) for name, value in keys.get("parameters", {}).items() if schema.has_over(value)
-        }
+        self.over = over = dict[str, tuple[str, ...]]()
+        for name, value in (*keys.get("parameters", {}).items(), *keys.get("priors", {}).items()):
+            if schema.has_over(value) and over.setdefault(name, tuple(value["over"])) != tuple(value["over"]):
+                raise InputError(f"{quote(name)} is over {quote(over[name])}, but its prior is over {value['over']}")
         self.compartments = read("compartments", schema.compartment)
         unstated = {name: law for name, law in self.priors.items() if name not in {*stated, *self.compartments}}
         self.parameters = MappingProxyType(stated | unstated)

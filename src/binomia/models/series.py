@@ -78,6 +78,8 @@ class Series(NamedTuple):
 
 def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
     """A series' keys with any file read, so that what is saved with a model holds the values."""
+    if hasattr(value, "index") and hasattr(value, "to_numpy"):
+        value = {"times": value.index, "values": value.to_numpy()}
     keys = {key: value[key] for key in _KEYS if key in require_keys(value, _KEYS)}
     if keys.get("between", _BETWEEN[0]) not in _BETWEEN:
         raise unknown_name("choice of between", keys["between"], _BETWEEN)
@@ -110,7 +112,7 @@ def replaced(old: Mapping[str, Any], new: Any) -> dict[str, Any]:
     if "values" not in old:
         kept.setdefault("between", "rows")
     if hasattr(new, "index") and hasattr(new, "to_numpy"):
-        return kept | {"times": new.index, "values": new.to_numpy()}
+        return kept | with_values("", new)
     if isinstance(new, Mapping):
         return kept | dict(new)
     try:

@@ -34,7 +34,7 @@ class Grid:
     def __init__(self, model: Model, vary: Any) -> None:
         self.is_design = not isinstance(vary, Mapping)
         self._labels = {
-            name: _labels(name, values) for name, values in (_points(vary) if self.is_design else vary).items()
+            name: _labels(name, values) for name, values in (_points(model, vary) if self.is_design else vary).items()
         }
         self.axes = {name: _axis(model, name, labels) for name, labels in self._labels.items()}
         self._labels |= {name: axis for name, axis in self.axes.items() if name in model.compartments}
@@ -89,7 +89,7 @@ def chosen_outcomes(model: Model, outcomes: str | Iterable[str] | None) -> list[
     return names
 
 
-def _points(design: Any) -> dict[str, NDArray[Any]]:
+def _points(model: Model, design: Any) -> dict[str, NDArray[Any]]:
     if not (hasattr(design, "columns") or isinstance(design, os.PathLike | str)):
         raise InputError(
             f"vary must map names to lists of values, such as {{'b': [0.1, 0.2]}}, or be a table with a row for each "
@@ -97,6 +97,8 @@ def _points(design: Any) -> dict[str, NDArray[Any]]:
         )
     table = open_table(design, totals="keep")
     names = [name for name in table.columns if name != POINT]
+    if not names or (POINT in table.columns and POINT in {*model.parameters, *model.compartments}):
+        raise InputError(f"{table.name}: a design needs a column for each name to vary, and none can be {POINT!r}")
     return {name: table.numbers(name) if table.is_numeric(name) else table.times(name) for name in names}
 
 
