@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 
-HOT = ("draw_binomials", "_draw_uniforms", "_apply")
+HOT = ("draw_binomials", "_draw_uniforms", "execute")
 ARITHMETIC = re.compile(r"\bv?(?:add|sub|mul|div|sqrt|fn?m(?:add|sub)\d+)([ps]d)\b.*|\bvp(?:muludq|mullq|xor)\w*\b.*")
 
 

@@ -5,7 +5,6 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from binomia.models.requirements import Requirement
 MAX_REGISTERS = 2_000_000
 
 _Operand = tuple[int, int, int, int]
+_OPS = {op.name.lower(): op.value for op in Op}
 
 
 def assemble(process: Process) -> Program:
@@ -64,7 +64,7 @@ def assemble(process: Process) -> Program:
     assembler = _Assembler()
     bounds = assembler.emit(sections)
     code = Code(
-        instructions=np.array(assembler.code, INSTRUCTION),
+        instructions=np.array(assembler.code, np.int64).view(INSTRUCTION),
         bounds=np.array(bounds, np.int64),
         table=np.concatenate([np.zeros(1), *assembler.table]),
         inputs=np.array(assembler.loaded, np.int64),
@@ -105,41 +105,37 @@ class _Section(NamedTuple):
     assignments: Sequence[tuple[Node, Node]]  # (variable, its new value), made all at once
 
 
-@dataclass(eq=False)
 class _Value:
     """One distinct computation, standing for all the nodes that make it."""
 
-    node: Node
-    operands: tuple["_Slice", ...]
-    size: int
-
-    @property
-    def is_stored(self) -> bool:
-        return self.node.op in ("variable", "input")
-
-    @property
-    def is_hoisted(self) -> bool:
-        return not self.node.varies & (STATE | TIME)
+    def __init__(self, node: Node, operands: tuple["_Slice", ...], size: int) -> None:
+        self.node, self.operands, self.size = node, operands, size
+        self.sources = [operand.value for operand in operands]
+        self.is_stored = node.op in ("variable", "input")
+        self.is_hoisted = not node.varies & (STATE | TIME)
+        self.lane_mask = -1 if node.varies & RUN else 0
 
 
 class _Slice(NamedTuple):
-    """Some entries of a value, in any order and with repeats."""
+    """Some entries of a value, in any order and with repeats. Evenly spaced places are always a range."""
 
     value: _Value
-    packed: bytes
-
-    @property
-    def places(self) -> Integers:
-        return np.frombuffer(self.packed, np.int64)
+    places: range | tuple[int, ...]
 
     @property
     def is_whole(self) -> bool:
-        return self.packed == np.arange(self.value.size).tobytes()
+        return self.places == range(self.value.size)
+
+    def at(self, chosen: Integers) -> "_Slice":
+        places = (chosen if self.is_whole else np.array(self.places)[chosen]).ravel().tolist()
+        step = (places[1] - places[0] if len(places) > 1 else 1) or 1
+        even = range(places[0], places[0] + step * len(places), step)
+        return _Slice(self.value, even if places == list(even) else tuple(places))
 
 
 class _Assembler:
     def __init__(self) -> None:
-        self.code: list[tuple[Any, ...]] = []
+        self.code: list[int] = []  # the instructions' fields, end to end
         self.table: list[Floats] = []
         self.inputs: dict[str, range] = {}
         self.loaded = [STREAM_REGISTER]
@@ -147,7 +143,7 @@ class _Assembler:
         self.registers = FIRST_FREE_REGISTER
         self._table_size = 1
         self._slices: dict[Node, _Slice] = {}
-        self._values: dict[tuple[Any, ...], _Value] = {}
+        self._values: dict[tuple[Any, ...], _Slice] = {}
         self._homes: dict[_Value, int] = {}  # the first registers of values that outlive their section
         self._results: dict[Node, int] = {}
         self._lasting: set[_Value] = set()
@@ -169,13 +165,13 @@ class _Assembler:
         bounds = [0]
         for section, values in zip(sections, [setup, *([v for v in w if not v.is_hoisted] for w in work)], strict=True):
             self._emit_section(section, [value for value in values if not value.is_stored])
-            bounds.append(len(self.code))
+            bounds.append(len(self.code) * 8 // INSTRUCTION.itemsize)
         return bounds
 
     def registers_of(self, results: Sequence[Node]) -> Integers:
         """(register, lane mask) for each group of each result."""
         parts = ((self._results[node], self._slices[node]) for node in results)
-        registers = [(first + place, _lane_mask(part.value)) for first, part in parts for place in part.places.tolist()]
+        registers = [(first + place, part.value.lane_mask) for first, part in parts for place in part.places]
         return np.array(registers, np.int64).reshape(-1, 2)
 
     def carried(self) -> list[int]:
@@ -191,20 +187,20 @@ class _Assembler:
         for node in in_order(roots):
             parts, size = [self._slices[argument] for argument in node.arguments], math.prod(node.shape)
             if node.op == "view":
-                self._slices[node] = _Slice(parts[0].value, parts[0].places[node.detail].tobytes())
+                self._slices[node] = parts[0].at(node.detail)
                 continue
-            for at, argument in enumerate(() if node.op in ("join", "matvec") else node.arguments):
-                if 1 < len(places := parts[at].places) < size:
-                    spread = np.broadcast_to(places.reshape(argument.shape), node.shape)
-                    parts[at] = _Slice(parts[at].value, spread.tobytes())
+            for at, argument in enumerate(() if size == 1 or node.op in ("join", "matvec") else node.arguments):
+                if 1 < len(parts[at].places) < size:
+                    parts[at] = parts[at].at(np.broadcast_to(graph.places(argument), node.shape))
             detail = node.detail.tobytes() if isinstance(node.detail, np.ndarray) else node.detail
             key = (node.op, size, *parts, node if node.op == "variable" else detail)
-            value = self._values.setdefault(key, _Value(node, tuple(parts), size))
-            self._slices[node] = _Slice(value, np.arange(size).tobytes())
+            if (whole := self._values.get(key)) is None:
+                whole = self._values[key] = _Slice(_Value(node, tuple(parts), size), range(size))
+            self._slices[node] = whole
 
     def _emit_section(self, section: _Section, values: list[_Value]) -> None:
         assignments = [(self._slices[variable].value, self._slices[new]) for variable, new in section.assignments]
-        last_use = {operand.value: index for index, value in enumerate(values) for operand in value.operands}
+        last_use = {source: index for index, value in enumerate(values) for source in value.sources}
         last_use |= dict.fromkeys([new.value for _, new in assignments], len(values))
         results = {self._slices[node].value for node in section.results}
         heirs = {
@@ -218,9 +214,10 @@ class _Assembler:
                 homes[value] = homes[heir]
             elif value not in homes and value.node.op != "check":
                 homes[value] = self._allocate(value.size, reuse=value not in results)
-                temporaries |= {value} - results
+                if value not in results:
+                    temporaries.add(value)
             self._compute(value, homes)
-            for done in dict.fromkeys(operand.value for operand in value.operands):
+            for done in value.sources:
                 if done in temporaries and last_use[done] == index:
                     temporaries.remove(done)
                     self._free[done.size].append(homes[done])
@@ -232,29 +229,25 @@ class _Assembler:
             self._free[value.size].append(homes[value])
 
     def _compute(self, value: _Value, homes: dict[_Value, int]) -> None:
-        first, mask, operands = (
-            homes.get(value, 0),
-            _lane_mask(value),
-            [self._operand(x, homes) for x in value.operands],
-        )
+        first, mask = homes.get(value, 0), value.lane_mask
+        operands = [self._operand(x, homes) for x in value.operands]
         if value.node.op != "join":
-            self._write(Op[value.node.op.upper()], value.size, (first, 1, mask, 0), operands, *self._details(value))
+            self._write(_OPS[value.node.op], value.size, (first, 1, mask, 0), operands, *self._details(value))
             return
         for part, operand in zip(value.operands, operands, strict=True):
             self._write(Op.COPY, len(part.places), (first, 1, mask, 0), [operand])
             first += len(part.places)
 
     def _operand(self, part: _Slice, homes: dict[_Value, int]) -> _Operand:
-        places, mask = part.places, _lane_mask(part.value)
-        stride = int(places[1] - places[0]) if len(places) > 1 else 0
-        if len(places) < 3 or (np.diff(places) == stride).all():
-            return homes[part.value] + int(places[0]), stride, mask, 0
-        return homes[part.value], 0, mask, self._tabulate(places)
+        value, places = part
+        if isinstance(places, range):
+            return homes[value] + places.start, places.step if len(places) > 1 else 0, value.lane_mask, 0
+        return homes[value], 0, value.lane_mask, self._tabulate(np.array(places))
 
     def _write(
         self, op: int, size: int, out: _Operand, operands: list[_Operand], detail: int = 0, sampler: int = 0
     ) -> None:
-        self.code.append((op, size, detail, sampler, out, operands + [(0, 0, 0, 0)] * (4 - len(operands))))
+        self.code += sum(operands, (op, size, detail, sampler, *out)) + (0, 0, 0, 0) * (4 - len(operands))
 
     def _allocate(self, size: int, *, reuse: bool = False) -> int:
         if reuse and self._free[size]:
@@ -286,7 +279,7 @@ class _Assembler:
 
 def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> list[_Value]:
     def operands(value: _Value) -> list[_Value]:
-        return [operand.value for operand in value.operands if through_hoisted or not value.is_hoisted]
+        return value.sources if through_hoisted or not value.is_hoisted else []
 
     return sorted(reachable(roots, operands), key=lambda value: value.node.serial)
 
@@ -294,14 +287,8 @@ def _values_behind(roots: list[_Value], *, through_hoisted: bool = False) -> lis
 def _can_overwrite(value: _Value, variable: _Value, steps_to_last_use: int) -> bool:
     """Whether a variable's new value can be computed straight into its registers, which saves a copy."""
     if value.node.op == "join":  # which is written from the front, so a record of past moves can shift in place
-        reads = np.concatenate([x.places if x.value is variable else x.places + variable.size for x in value.operands])
+        reads = np.concatenate([np.add(x.places, (x.value is not variable) * variable.size) for x in value.operands])
         is_in_order = bool((reads >= np.arange(value.size)).all())
     else:
-        is_in_order = Op[value.node.op.upper()] >= Op.COPY and all(
-            x.is_whole for x in value.operands if x.value is variable
-        )
+        is_in_order = _OPS[value.node.op] >= Op.COPY and all(x.is_whole for x in value.operands if x.value is variable)
     return is_in_order and bool(value.node.varies & RUN) and steps_to_last_use <= 0
-
-
-def _lane_mask(value: _Value) -> int:
-    return -1 if value.node.varies & RUN else 0

@@ -4,13 +4,17 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from binomia.engine.instructions import QUEUE_REGISTER, STREAM_REGISTER, Call, Op
 from binomia.kernels import elementary, simd
 from binomia.kernels.binomial import Queue, Source
 from binomia.kernels.jit import inline, subroutine
 from binomia.kernels.philox import position_of, uniform_pair
+from binomia.kernels.power import raise_to_powers
 from binomia.kernels.samplers import sample
 from binomia.kernels.simd import WIDTH, Mask, Operand, Pointer, Vector, any_of, fma, load, offset, read, store, where
+from binomia.kernels.switch import specialised
 
 
 class Machine(NamedTuple):
@@ -31,49 +35,45 @@ def register_start(machine: Machine, register: int) -> Pointer:
 
 
 @inline
-def _operand(machine: Machine, operand: Any, group: int) -> Operand:
-    place = int(machine.table[operand[3] + group]) if operand[3] else group * operand[1]
-    return Operand(register_start(machine, operand[0] + place), operand[2])
+def _operand(machine: Machine, instruction: Any, position: int, group: int) -> Operand:
+    operands = instruction.operands
+    mapped = operands[position, 3]
+    place = int(machine.table[mapped + group]) if mapped else group * operands[position, 1]
+    return Operand(register_start(machine, operands[position, 0] + place), operands[position, 2])
 
 
 @subroutine
 def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, step: int) -> bool:
     """Run a section for `live` lanes, and return whether every check held."""
     for index in range(bounds[section], bounds[section + 1]):
-        instruction = code[index]
-        op, detail, operands = instruction.op, instruction.detail, instruction.operands
-        lanes = live if instruction.out[2] else WIDTH
-        if op == Op.UNIFORMS:
-            _draw_uniforms(machine, instruction.out[0], instruction.size // 2, lanes, step, detail)
-            continue
-        for group in range(instruction.size):
-            out = register_start(machine, instruction.out[0] + group)
-            x, y = _operand(machine, operands[0], group), _operand(machine, operands[1], group)
-            z, w = _operand(machine, operands[2], group), _operand(machine, operands[3], group)
-            if op >= Op.COPY:
-                _apply(op, out, lanes, x, y, z)
-            elif op == Op.SAMPLE:
-                source = Source(
-                    machine.call.key, register_start(machine, STREAM_REGISTER), position_of(step, detail + group)
-                )
-                sample(instruction.sampler, out, lanes, x, y, z, w, source, _queue(machine))
-            elif op == Op.CHECK:
-                lane = _first_outside(lanes, x, y, z)
-                if lane >= 0:
-                    machine.fault[0], machine.fault[1], machine.fault[2] = detail, group, lane
-                    machine.fault[3] = w.start[lane & w.lane_mask]
-                    return False
-            elif op == Op.MATVEC:
-                _dot(out, lanes, machine, operands[0], offset(machine.table, detail), group)
-            elif op == Op.LOOKUP:
-                _look_up(out, lanes, x, offset(machine.table, detail), group)
-            elif op == Op.TIME:
-                call = machine.call
-                store(out, 0, (call.origin + (step + detail) * call.tick) / call.ticks_per_unit)
-            elif op == Op.SERIES:
-                store(out, 0, machine.series[step * machine.series_width + detail + group])
-            else:
-                store(out, 0, machine.table[detail + group])
+        instruction = code[np.uint64(index)]
+        op, detail, size = instruction.op, instruction.detail, instruction.size
+        out, lanes = register_start(machine, instruction.out[0]), live if instruction.out[2] else 1
+        if op >= Op.COPY:
+            _apply(op, (machine, instruction, out, lanes))
+        elif op == Op.SAMPLE:
+            streams, queue = register_start(machine, STREAM_REGISTER), _queue(machine)
+            for group in range(size):
+                x, y = _operand(machine, instruction, 0, group), _operand(machine, instruction, 1, group)
+                z, w = _operand(machine, instruction, 2, group), _operand(machine, instruction, 3, group)
+                source = Source(machine.call.key, streams, position_of(step, detail + group))
+                sample(instruction.sampler, offset(out, group * machine.pitch), lanes, x, y, z, w, source, queue)
+        elif op == Op.UNIFORMS:
+            _draw_uniforms(machine, out, size // 2, lanes, step, detail)
+        elif op == Op.CHECK:
+            if not _holds(machine, instruction, lanes):
+                return False
+        elif op == Op.MATVEC:
+            _dot(machine, instruction, out, lanes)
+        elif op == Op.LOOKUP:
+            _look_up(machine, instruction, out, lanes)
+        elif op == Op.TIME:
+            call = machine.call
+            store(out, 0, (call.origin + (step + detail) * call.tick) / call.ticks_per_unit)
+        else:
+            numbers = offset(machine.series, step * machine.series_width) if op == Op.SERIES else machine.table
+            for group in range(size):
+                store(out, group * machine.pitch, numbers[detail + group])
     return True
 
 
@@ -86,61 +86,98 @@ def _queue(machine: Machine) -> Queue:
 
 
 @subroutine
-def _draw_uniforms(machine: Machine, first_register: int, groups: int, lanes: int, step: int, draw: int) -> None:
+def _draw_uniforms(machine: Machine, out: Pointer, groups: int, lanes: int, step: int, draw: int) -> None:
     """Each Philox block serves two draws: its halves go to a register, and to the register `groups` further on."""
     streams = register_start(machine, STREAM_REGISTER)
     for group in range(groups):
-        first, second = (
-            register_start(machine, first_register + group),
-            register_start(machine, first_register + groups + group),
-        )
         for i in range(0, lanes, WIDTH):
             u, v = uniform_pair(machine.call.key, simd.bits_of(load(streams, i)), position_of(step, draw + group), 0)
-            store(first, i, u)
-            store(second, i, v)
+            store(out, group * machine.pitch + i, u)
+            store(out, (groups + group) * machine.pitch + i, v)
 
 
 @inline
-def _first_outside(lanes: int, x: Operand, lows: Operand, highs: Operand) -> int:
-    for i in range(0, lanes, WIDTH):
-        value = read(x, i)
-        if any_of(~((value >= lows.start[0]) & (value <= highs.start[0]))):
-            for lane in range(i, i + WIDTH):
-                if not lows.start[0] <= x.start[lane & x.lane_mask] <= highs.start[0]:
-                    return lane
-    return -1
+def _holds(machine: Machine, instruction: Any, lanes: int) -> bool:
+    """The operands are a value, its limits, and what to show for it. The first lane outside them is the fault."""
+    for group in range(instruction.size):
+        x = _operand(machine, instruction, 0, group)
+        low, high = _operand(machine, instruction, 1, group).start[0], _operand(machine, instruction, 2, group).start[0]
+        for i in range(0, lanes, WIDTH):
+            value = read(x, i)
+            if any_of(~((value >= low) & (value <= high))):
+                lane, shown = i, _operand(machine, instruction, 3, group)
+                while low <= x.start[lane & x.lane_mask] <= high:
+                    lane += 1
+                machine.fault[0], machine.fault[1], machine.fault[2] = instruction.detail, group, lane
+                machine.fault[3] = shown.start[lane & shown.lane_mask]
+                return False
+    return True
 
 
 @inline
-def _dot(out: Pointer, lanes: int, machine: Machine, operand: Any, table: Pointer, group: int) -> None:
+def _dot(machine: Machine, instruction: Any, out: Pointer, lanes: int) -> None:
     """The table is a matrix's height and width, then the matrix. The operand is vectors for it, one after another."""
-    height, width = int(table[0]), int(table[1])
-    weights, first = offset(table, 2 + group % height * width), group // height * width
-    for i in range(0, lanes, WIDTH):
-        total = simd.spread(0.0)
-        for column in range(width):
-            total = fma(load(_operand(machine, operand, first + column).start, i), weights[column], total)
-        store(out, i, total)
+    table = offset(machine.table, instruction.detail)
+    height, width, row, first = int(table[0]), int(table[1]), 0, 0
+    for group in range(instruction.size):
+        for i in range(0, lanes, WIDTH):
+            total = simd.spread(0.0)
+            for column in range(width):
+                x = load(_operand(machine, instruction, 0, first + column).start, i)
+                total = fma(x, table[2 + row * width + column], total)
+            store(out, group * machine.pitch + i, total)
+        row, first = (row + 1, first) if row + 1 < height else (0, first + width)
 
 
 @inline
-def _look_up(out: Pointer, lanes: int, x: Operand, table: Pointer, group: int) -> None:
+def _look_up(machine: Machine, instruction: Any, out: Pointer, lanes: int) -> None:
     """The table is the number of times, the times, then each group's values."""
-    count = int(table[0])
+    table, x = offset(machine.table, instruction.detail), _operand(machine, instruction, 0, 0)
+    count, is_shared = int(table[0]), not instruction.out[2]
     previous, low = math.nan, 0
-    for lane in range((lanes + WIDTH - 1) // WIDTH * WIDTH):
+    for lane in range(1 if is_shared else (lanes + WIDTH - 1) // WIDTH * WIDTH):
         if x.start[lane] != previous:
             previous, low, high = x.start[lane], 0, count
             while low < high:
-                middle = (low + high) // 2
+                middle = (low + high) >> 1
                 low, high = (middle + 1, high) if previous >= table[1 + middle] else (low, middle)
-        out[lane] = table[(group + 1) * (count + 1) + low]
+        for group in range(instruction.size):
+            value = table[(group + 1) * (count + 1) + low]
+            if is_shared:
+                store(out, group * machine.pitch, value)
+            else:
+                out[group * machine.pitch + lane] = value
 
 
-@subroutine
-def _apply(op: int, out: Pointer, lanes: int, x: Operand, y: Operand, z: Operand) -> None:
-    for i in range(0, lanes, WIDTH):
-        store(out, i, _evaluate(op, read(x, i), read(y, i), read(z, i)))
+@specialised(range(Op.COPY, len(Op)))
+@inline
+def _apply(op: int, machine: Machine, instruction: Any, out: Pointer, lanes: int) -> None:
+    for group in range(instruction.size):
+        x, y = _operand(machine, instruction, 0, group), _operand(machine, instruction, 1, group)
+        z = _operand(machine, instruction, 2, group)
+        if op == Op.POWER and instruction.out[2]:
+            raise_to_powers(offset(out, group * machine.pitch), lanes, x, y, _queue(machine))
+            continue
+        if op == Op.POWER or op == Op.SIN or op == Op.COS:
+            _call_library(op, offset(out, group * machine.pitch), lanes, x, y)
+            continue
+        i = 0
+        while True:  # there is always a vector, and often only one
+            store(out, group * machine.pitch + i, _evaluate(op, read(x, i), read(y, i), read(z, i)))
+            i += WIDTH
+            if i >= lanes:
+                break
+
+
+@inline
+def _call_library(op: int, out: Pointer, lanes: int, x: Operand, y: Operand) -> None:
+    """The platform's functions take a lane at a time, so the last vector's spare lanes copy their twin."""
+    value = 0.0
+    for lane in range(lanes):
+        first, second = x.start[lane & x.lane_mask], y.start[lane & y.lane_mask]
+        out[lane] = value = first**second if op == Op.POWER else math.sin(first) if op == Op.SIN else math.cos(first)
+    last = (lanes - 1) & -WIDTH
+    store(out, last, where(simd.lane_numbers(last) < lanes, load(out, last), value))
 
 
 @inline
@@ -157,7 +194,6 @@ def _evaluate(op: int, x: Vector, y: Vector, z: Vector) -> Vector:
     if op == Op.MULTIPLY: return x * y
     if op == Op.DIVIDE: return where((x == 0.0) & (y == 0.0), 0.0, x / y)
     if op == Op.NEGATE: return -x
-    if op == Op.POWER: return simd.power(x, y)
     if op == Op.LESS: return _truth(x < y)
     if op == Op.LESS_EQUAL: return _truth(x <= y)
     if op == Op.GREATER: return _truth(x > y)
@@ -174,8 +210,6 @@ def _evaluate(op: int, x: Vector, y: Vector, z: Vector) -> Vector:
     if op == Op.ROUND: return simd.rint(x)
     if op == Op.FLOOR: return simd.floor(x)
     if op == Op.SQRT: return simd.sqrt(x)
-    if op == Op.SIN: return simd.sin(x)
-    if op == Op.COS: return simd.cos(x)
     if op == Op.EXP: return elementary.exp(x)
     if op == Op.EXPM1: return elementary.expm1(x)
     if op == Op.LOG: return elementary.log(x)

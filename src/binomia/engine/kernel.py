@@ -58,7 +58,8 @@ def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series
             step += section == Section.STEP
             section = Section.STEP.value
             if step == stops[stop]:
-                _report(instructions, bounds, machine, outputs, latest, live, size, step)
+                execute(instructions, bounds, Section.REPORT.value, machine, live, step)
+                _keep_outputs(machine, outputs, latest, live, size)
                 _write(out, stop, start, size, machine, latest)
                 stop += 1
                 execute(instructions, bounds, Section.AFTER_REPORT.value, machine, live, step)
@@ -66,7 +67,8 @@ def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series
                 execute(instructions, bounds, Section.FINISHED.value, machine, live, step)
                 finished = register_start(machine, code.finished)
                 if _count_finished(finished, live) * _RETIRING_SHARE >= live:
-                    _report(instructions, bounds, machine, outputs, latest, live, size, step)
+                    execute(instructions, bounds, Section.REPORT.value, machine, live, step)
+                    _keep_outputs(machine, outputs, latest, live, size)
                     live = _retire(machine, code.carried, finished, live)
             while not live and stop < len(stops):
                 _write(out, stop, start, size, machine, latest)
@@ -95,10 +97,7 @@ def _load_block(machine: Machine, input_registers: Any, inputs: Any, start: int,
 
 
 @subroutine
-def _report(
-    code: Any, bounds: Any, machine: Machine, outputs: Any, latest: int, live: int, size: int, step: int
-) -> None:
-    execute(code, bounds, Section.REPORT.value, machine, live, step)
+def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, size: int) -> None:
     origins = register_start(machine, ORIGIN_REGISTER)
     for index in range(len(outputs)):
         values, lane_mask, kept = (

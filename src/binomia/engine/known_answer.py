@@ -24,7 +24,7 @@ from binomia.engine.instructions import (
 )
 from binomia.kernels.samplers import SAMPLERS
 
-DIGEST = "76e25807e1625717"
+DIGEST = "7dfce041d2c02e16"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
 
 # Registers. All lanes share those from LOW to WEIGHT.

@@ -1,8 +1,8 @@
 """Exact binomial draws for a block of lanes, each with its own n and p.
 
 A chance p arrives in two forms that keep their digits near 0 and near 1: its hazard -log(1 - p) and its odds
-p / (1 - p). Lanes with small means invert the CDF where they stand. The others join a queue for transformed
-rejection (algorithm BTRS of Hörmann 1993), which shrinks as they are accepted.
+p / (1 - p). Lanes with small means invert the CDF where they stand. The others use transformed rejection
+(algorithm BTRS of Hörmann 1993), in a queue that shrinks as they are accepted.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from binomia.kernels.simd import (
     Vector,
     any_of,
     bits_of,
+    count_of,
     fabs,
     floor,
     fma,
@@ -41,10 +42,11 @@ INVERSION_LIMIT = 64.0
 _TERMS_PER_TEST = 4
 _RECIPROCALS = 1 / np.arange(1, 161)  # under 1e-23 of any law that is inverted lies beyond
 _ROUNDING = 2.0**-50
+_FEWEST_TO_SQUEEZE = WIDTH // 4  # for fewer lanes of a vector, the full test costs less than a squeeze of them all
 
 
 class Queue(NamedTuple):
-    """Scratch registers for the lanes that await rejection sampling."""
+    """Scratch registers for the lanes that a first try leaves unsettled."""
 
     lane: Pointer
     stream: Pointer
@@ -82,11 +84,11 @@ def draw_binomials(
             hazard = where(mirrored, log1p_in_range(lesser_odds), hazard)
         large = n * hazard >= INVERSION_LIMIT
         if any_of(large):
-            waiting = _enqueue(queue, waiting, lane_numbers(i), load(source.streams, i), n, odds, large)
+            waiting = _try_large(out, i, trials, oddses, large, waiting, source, queue)
             if not any_of(~large):
                 continue
         k = invert(where(large, 0.0, n), hazard, lesser_odds, read(uniforms, i))
-        store(out, i, where(mirrored, n - k, k))
+        store(out, i, where(large, load(out, i), where(mirrored, n - k, k)))
     if waiting:
         _draw_by_rejection(out, waiting, source, queue)
 
@@ -118,19 +120,38 @@ def _enqueue(queue: Queue, end: int, lane: Vector, stream: Vector, n: Vector, od
 
 
 @subroutine
+def _try_large(
+    out: Pointer, i: int, trials: Operand, oddses: Operand, large: Mask, waiting: int, source: Source, queue: Queue
+) -> int:
+    """Settle most of a vector's first attempts by the cheap squeeze, queue the rest, and return the queue's length."""
+    n, odds, streams = read(trials, i), read(oddses, i), load(source.streams, i)
+    if count_of(large) >= _FEWEST_TO_SQUEEZE:
+        u, v = uniform_pair(source.key, bits_of(streams), source.position, 1)
+        k, accepted = attempt(n, odds, u - 0.5, v, True)
+        store(out, i, k)
+        large &= ~accepted
+    return _enqueue(queue, waiting, lane_numbers(i), streams, n, odds, large)
+
+
+@inline
+def scatter(out: Pointer, queue: Queue, first: int, waiting: int, values: Vector) -> None:
+    """Give a vector of the queue's lanes their values."""
+    store(queue.proposal, 0, values)
+    for j in range(min(WIDTH, waiting - first)):
+        out[int(queue.lane[first + j])] = queue.proposal[j]
+
+
+@subroutine
 def _draw_by_rejection(out: Pointer, waiting: int, source: Source, queue: Queue) -> None:
-    # Pass 0 settles most first attempts by the cheap squeeze. Pass 1 gives the rest of them the full test, and each
-    # later pass makes a new attempt. About four in five succeed, so the bound on passes is never met.
-    for sweep in range(ATTEMPTS):
+    # Each pass makes one attempt. About four in five succeed, so the bound on passes is never met.
+    for number in range(1, ATTEMPTS):
         left = 0
         for i in range(0, waiting, WIDTH):
             lane, stream, n, odds = load(queue.lane, i), load(queue.stream, i), load(queue.n, i), load(queue.odds, i)
             real = lane_numbers(i) < waiting
-            u, v = uniform_pair(source.key, bits_of(stream), source.position, max(sweep, 1))
-            k, accepted = attempt(where(real, n, 1e3), where(real, odds, 1.0), u - 0.5, v, sweep == 0)
-            store(queue.proposal, 0, k)
-            for j in range(min(WIDTH, waiting - i)):
-                out[int(queue.lane[i + j])] = queue.proposal[j]
+            u, v = uniform_pair(source.key, bits_of(stream), source.position, number)
+            k, accepted = attempt(where(real, n, 1e3), where(real, odds, 1.0), u - 0.5, v, False)
+            scatter(out, queue, i, waiting, k)
             left = _enqueue(queue, left, lane, stream, n, odds, real & ~accepted)
         waiting = left
         if not waiting:
@@ -148,12 +169,11 @@ def attempt(n: Vector, odds: Vector, u: Vector, v: Vector, squeeze_only: bool) -
     edge = 0.5 - fabs(u)
     steepness = a / edge
     k = floor(fma(fma(steepness, 2.0, b), u, fma(n, p, 0.5)))
-    if squeeze_only:
-        accepted = (edge >= 0.07) & (v * b <= fma(b, 0.92, -4.2))
-    else:
+    accepted = (edge >= 0.07) & (v * b <= fma(b, 0.92, -4.2))
+    if not squeeze_only:
         possible, mode = (k >= 0.0) & (k <= n), floor(fma(n, p, p))
         height = v * fma(b, 2.83, 5.1) * sd * edge / (b * fma(b, edge, steepness))
-        accepted = possible & (log_in_range(height) <= log_mass_ratio(where(possible, k, mode), mode, n, p, q))
+        accepted |= possible & (log_in_range(height) <= log_mass_ratio(where(possible, k, mode), mode, n, p, q))
     return where(odds > 1.0, n - k, k), accepted
 
 

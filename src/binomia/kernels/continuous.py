@@ -2,23 +2,25 @@
 
 import math
 
-from binomia.kernels.binomial import Source
+from binomia.kernels.binomial import Queue, Source, scatter
 from binomia.kernels.elementary import exp, log_in_range, sin_within_a_quarter_turn
 from binomia.kernels.jit import inline, subroutine
 from binomia.kernels.philox import ATTEMPTS, uniform_pair
 from binomia.kernels.simd import (
     WIDTH,
+    Mask,
     Operand,
     Pointer,
     Vector,
     any_of,
     bits_of,
     fma,
+    lane_numbers,
     load,
     read,
-    spread,
     sqrt,
     store,
+    store_kept,
     where,
 )
 
@@ -30,39 +32,48 @@ def normal_from(u: Vector, v: Vector) -> Vector:
 
 
 @subroutine
-def _normal(source: Source, lane: int, attempt: int) -> Vector:
-    u, v = uniform_pair(source.key, bits_of(load(source.streams, lane)), source.position, attempt)
-    return normal_from(u, v)
-
-
-@inline
 def draw_normals(out: Pointer, lanes: int, source: Source) -> None:
     for i in range(0, lanes, WIDTH):
-        store(out, i, _normal(source, i, 0))
+        u, v = uniform_pair(source.key, bits_of(load(source.streams, i)), source.position, 0)
+        store(out, i, normal_from(u, v))
 
 
 @subroutine
-def draw_gammas(out: Pointer, lanes: int, shapes: Operand, source: Source) -> None:
-    """With a rate of 1, by Marsaglia and Tsang (2000). A shape under 1 is raised by 1, and the draw then shrunk.
+def draw_gammas(out: Pointer, lanes: int, shapes: Operand, source: Source, queue: Queue) -> None:
+    """With a rate of 1. Rejected lanes, under 5% of each pass, queue for the next, so the bound is never met."""
+    waiting, streams = (lanes + WIDTH - 1) // WIDTH * WIDTH, source.streams
+    for attempt in range(0, ATTEMPTS, 2):
+        left = 0
+        for i in range(0, waiting, WIDTH):
+            real, lane = lane_numbers(i) < waiting, load(queue.lane, i) if attempt else lane_numbers(i)
+            shape, stream = where(real, read(shapes, i), 1.0), load(streams, i)
+            u, v = uniform_pair(source.key, bits_of(stream), source.position, attempt)
+            w, _ = uniform_pair(source.key, bits_of(stream), source.position, attempt + 1)
+            drawn, accepted = _propose_gamma(shape, normal_from(u, v), w)
+            if attempt:
+                scatter(out, queue, i, waiting, drawn)
+            else:
+                store(out, i, drawn)
+            store_kept(queue.stream, left, stream, real & ~accepted)
+            store_kept(queue.n, left, shape, real & ~accepted)
+            left = store_kept(queue.lane, left, lane, real & ~accepted)
+        waiting, streams, shapes = left, queue.stream, Operand(queue.n, -1)
+        if not waiting:
+            break
 
-    Over 95% of attempts succeed, so the bound on them is never met.
+
+@inline
+def _propose_gamma(shape: Vector, normal: Vector, uniform: Vector) -> tuple[Vector, Mask]:
+    """Marsaglia and Tsang (2000). A shape under 1 is raised by 1, and the draw then shrunk by a uniform's root.
+
+    That needs no new uniform: given acceptance, the old one's share of its limit is uniform whatever the proposal.
     """
-    for i in range(0, lanes, WIDTH):
-        shape, streams = read(shapes, i), bits_of(load(source.streams, i))
-        small = shape < 1.0
-        d = where(small, shape + 1.0, shape) - 1 / 3
-        c, drawn, shrink = 1.0 / sqrt(9.0 * d), spread(0.0), spread(1.0)
-        for attempt in range(0, ATTEMPTS, 2):
-            z = _normal(source, i, attempt)
-            u, spare = uniform_pair(source.key, streams, source.position, attempt + 1)
-            root = fma(c, z, 1.0)
-            cube = root * root * root
-            is_below = log_in_range(u) < fma(
-                0.5 * z, z, d * (log_in_range(where(root > 0.0, cube, 1.0)) + (1.0 - cube))
-            )
-            drawn = where((drawn == 0.0) & (root > 0.0) & is_below, d * cube, drawn)
-            if attempt == 0 and any_of(small):
-                shrink = where(small, exp(log_in_range(spare) / shape), 1.0)
-            if not any_of(drawn == 0.0):
-                break
-        store(out, i, drawn * shrink)
+    small = shape < 1.0
+    d = where(small, shape + 1.0, shape) - 1 / 3
+    root = 1.0 + normal / sqrt(9.0 * d)
+    cube = root * root * root
+    log_limit = fma(0.5 * normal, normal, d * (log_in_range(where(root > 0.0, cube, 1.0)) + (1.0 - cube)))
+    log_share, drawn = log_in_range(uniform) - log_limit, d * cube
+    if any_of(small):
+        drawn = where(small, drawn * exp(log_share / shape), drawn)
+    return drawn, (root > 0.0) & (log_share < 0.0)

@@ -18,11 +18,11 @@ from binomia.kernels.simd import (
     where,
 )
 
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has few enough bits to multiply exactly
+LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has few enough bits to multiply exactly
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's lowest bits
 _LOWEST_EXPONENT, _HIGHEST_EXPONENT = -708.0, 709.4  # between these, the power of 2 in exp(x) is a normal float
 _BITS_OF_ONE, _BITS_OF_ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
-_SMALLEST_NORMAL = 2.0**-1022
+SMALLEST_NORMAL = 2.0**-1022
 
 # Series, highest power first, cut where the next term falls below 2^-53 over the range that each is used on.
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
@@ -42,7 +42,7 @@ _ERFCX_SERIES = (
 
 
 @inline
-def _horner(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+def horner(x: Vector, coefficients: tuple[float, ...]) -> Vector:
     total = spread(coefficients[0])
     for k in range(1, len(coefficients)):
         total = fma(total, x, coefficients[k])
@@ -50,12 +50,18 @@ def _horner(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 
 
 @inline
+def nearest_power_of_2(x: Vector) -> tuple[Vector, Vector]:
+    """(k, 2^k), where 2^k is within a factor of root 2 of exp(x)."""
+    rounded = fma(x, 1 / math.log(2), _ROUNDER)
+    return rounded - _ROUNDER, from_bits((bits_of(rounded) << 52) + _BITS_OF_ONE)
+
+
+@inline
 def _exp_parts(x: Vector) -> tuple[Vector, Vector]:
     """(2^k, exp(r) - 1), where x = k log 2 + r."""
-    rounded = fma(x, 1 / math.log(2), _ROUNDER)
-    k = rounded - _ROUNDER
-    r = fma(k, -_LN2_LOW, fma(k, -_LN2_HIGH, x))
-    return from_bits((bits_of(rounded) << 52) + _BITS_OF_ONE), fma(r * r, _horner(r, _EXP_SERIES), r)
+    k, scale = nearest_power_of_2(x)
+    r = fma(k, -LN2_LOW, fma(k, -LN2_HIGH, x))
+    return scale, fma(r * r, horner(r, _EXP_SERIES), r)
 
 
 @inline
@@ -77,16 +83,22 @@ def expm1(x: Vector) -> Vector:
 
 
 @inline
-def _log_of_sum(x: Vector, remainder: Vector) -> Vector:
-    """log(x + remainder) for a positive, normal x and a remainder below its last place."""
-    # Write x = 2^k m with m within a factor of root 2 of 1; then log m = 2 atanh(s).
+def split_by_power_of_2(x: Vector) -> tuple[Vector, Vector, Vector]:
+    """(k, m, 2^-k), where x = 2^k m and m is within a factor of root 2 of 1."""
     biased = (bits_of(x) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)) >> 52
     k = from_bits(biased + bits_of(_ROUNDER)) - (_ROUNDER + 1023)
     shift = (biased << 52) - _BITS_OF_ONE
-    f = fma(remainder, where(k < 64.0, from_bits(_BITS_OF_ONE - shift), 0.0), from_bits(bits_of(x) - shift) - 1.0)
-    s = f / (2.0 + f)
+    return k, from_bits(bits_of(x) - shift), from_bits(_BITS_OF_ONE - shift)
+
+
+@inline
+def _log_of_sum(x: Vector, remainder: Vector) -> Vector:
+    """log(x + remainder) for a positive, normal x and a remainder below its last place."""
+    k, m, scale = split_by_power_of_2(x)
+    f = fma(remainder, where(k < 64.0, scale, 0.0), m - 1.0)
+    s = f / (2.0 + f)  # log m = 2 atanh(s)
     square = s * s
-    return fma(k, _LN2_HIGH, fma(k, _LN2_LOW, fma(s, fma(square, _horner(square, _ATANH_SERIES), -f), f)))
+    return fma(k, LN2_HIGH, fma(k, LN2_LOW, fma(s, fma(square, horner(square, _ATANH_SERIES), -f), f)))
 
 
 @inline
@@ -109,7 +121,7 @@ def _with_limits_of_log(x: Vector, ordinary: Vector) -> Vector:
 
 @inline
 def log(x: Vector) -> Vector:
-    tiny = x < _SMALLEST_NORMAL
+    tiny = x < SMALLEST_NORMAL
     return _with_limits_of_log(x, log_in_range(where(tiny, x * 2.0**54, x)) - where(tiny, 54 * math.log(2), 0.0))
 
 
@@ -120,14 +132,14 @@ def log1p(x: Vector) -> Vector:
 
 @inline
 def sin_within_a_quarter_turn(x: Vector) -> Vector:
-    return x * _horner(x * x, _SINE_SERIES)
+    return x * horner(x * x, _SINE_SERIES)
 
 
 @subroutine
 def erfcx(x: Vector) -> Vector:
     """exp(x^2) erfc(|x|), which keeps its digits where erfc underflows."""
     size = fabs(x)
-    return _horner(1.0 - 8.0 / (size + 4.0), _ERFCX_SERIES) / fma(2.0, size, 1.0)
+    return horner(1.0 - 8.0 / (size + 4.0), _ERFCX_SERIES) / fma(2.0, size, 1.0)
 
 
 @inline
@@ -145,7 +157,7 @@ def mod(x: Vector, y: Vector) -> Vector:
 def stirling_series(x: Vector) -> Vector:
     """`stirling_error` for x of at least STIRLING_START."""
     reciprocal = 1.0 / x
-    return reciprocal * _horner(reciprocal * reciprocal, _STIRLING_SERIES)
+    return reciprocal * horner(reciprocal * reciprocal, _STIRLING_SERIES)
 
 
 @subroutine

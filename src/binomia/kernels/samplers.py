@@ -17,4 +17,4 @@ def sample(
     elif sampler == 1:
         draw_normals(out, lanes, source)
     else:
-        draw_gammas(out, lanes, x, source)
+        draw_gammas(out, lanes, x, source, queue)

@@ -167,8 +167,8 @@ def _emit_lane_numbers(builder: Any, first: Any) -> Any:
 
 _POINTER, _INDEX = types.CPointer(types.float64), types.int64
 
-fma, power = _llvm("fma", 3), _llvm("pow", 2)
-sqrt, floor, rint, fabs, sin, cos = map(_llvm, ("sqrt", "floor", "rint", "fabs", "sin", "cos"))
+fma = _llvm("fma", 3)
+sqrt, floor, rint, fabs = map(_llvm, ("sqrt", "floor", "rint", "fabs"))
 fmod = _primitive(_FLOATS, [_FLOATS, _FLOATS], ir.IRBuilder.frem)
 spread = _primitive(_FLOATS, [_FLOATS], lambda builder, x: x)
 lane_numbers = _primitive(_FLOATS, [_FLOATS], _emit_lane_numbers)
