@@ -118,15 +118,18 @@ def _holds(machine: Machine, instruction: Any, lanes: int) -> bool:
 def _dot(machine: Machine, instruction: Any, out: Pointer, lanes: int) -> None:
     """The table is a matrix's height and width, then the matrix. The operand is vectors for it, one after another."""
     table = offset(machine.table, instruction.detail)
-    height, width, row, first = int(table[0]), int(table[1]), 0, 0
-    for group in range(instruction.size):
-        for i in range(0, lanes, WIDTH):
-            total = simd.spread(0.0)
-            for column in range(width):
-                x = load(_operand(machine, instruction, 0, first + column).start, i)
-                total = fma(x, table[2 + row * width + column], total)
-            store(out, group * machine.pitch + i, total)
-        row, first = (row + 1, first) if row + 1 < height else (0, first + width)
+    height, width = int(table[0]), int(table[1])
+    for vector in range(instruction.size // height):
+        for row in range(0, height, 2):  # two at once share their loads
+            next_row = min(row + 1, height - 1)
+            for i in range(0, lanes, WIDTH):
+                total = next_total = simd.spread(0.0)
+                for column in range(width):
+                    x = load(_operand(machine, instruction, 0, vector * width + column).start, i)
+                    total = fma(x, table[2 + row * width + column], total)
+                    next_total = fma(x, table[2 + next_row * width + column], next_total)
+                store(out, (vector * height + row) * machine.pitch + i, total)
+                store(out, (vector * height + next_row) * machine.pitch + i, next_total)
 
 
 @inline

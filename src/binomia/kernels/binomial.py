@@ -24,12 +24,12 @@ from binomia.kernels.simd import (
     fabs,
     floor,
     fma,
+    from_bits,
     greater,
     lane_numbers,
     lesser,
     load,
     read,
-    spread,
     sqrt,
     store,
     store_kept,
@@ -99,16 +99,17 @@ def invert(n: Vector, hazard: Vector, odds: Vector, uniform: Vector) -> Vector:
     exponent = n * hazard
     mass = exp_in_range(-exponent)
     # The computed masses may sum to just under 1. Shrinking the uniform by their rounding keeps it within reach.
-    rest = fma(uniform, fma(exponent, -_ROUNDING, 1 - _ROUNDING), -mass)
-    scale, k = fma(n, odds, odds), spread(0.0)
+    excess = fma(-uniform, fma(exponent, -_ROUNDING, 1 - _ROUNDING), mass)
+    # Counting sign bits, in the last places of a float, leaves the floating-point units to the sum.
+    scale, count, is_positive = fma(n, odds, odds), bits_of(2.0**52), excess < 0.0
     for first in range(0, len(_RECIPROCALS), _TERMS_PER_TEST):
         for term in range(_TERMS_PER_TEST):
-            k = where(rest > 0.0, k + 1.0, k)
+            count += bits_of(excess) >> 63
             mass *= fma(scale, _RECIPROCALS[np.uint64(first + term)], -odds)
-            rest -= mass
-        if not any_of(rest > 0.0):
+            excess += mass
+        if not any_of(excess < 0.0):
             break
-    return k
+    return where(is_positive, from_bits(count) - 2.0**52, 0.0)
 
 
 @inline

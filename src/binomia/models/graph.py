@@ -37,7 +37,9 @@ class Node:
 
     def is_(self, value: float) -> bool:
         """Whether this is a constant that equals `value` throughout."""
-        return self.op == "constant" and bool((self.detail == value).all() if self.shape else self.detail == value)
+        return self.op == "constant" and bool(
+            (self.detail == value).all() if self.shape else self.detail.item() == value
+        )
 
     def __add__(self, other: "Value") -> "Node":
         return apply("add", self, other)
@@ -178,7 +180,8 @@ def whole(node: Node) -> Node:
 
 def common_shape(nodes: Iterable[Node]) -> Shape:
     shapes = {node.shape for node in nodes}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    shapes.discard(())
+    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
 
 
 def places(node: Node) -> Integers:
