@@ -132,3 +132,40 @@ def test_a_column_of_the_data_takes_future_values_by_date():
     assert_means(fit, {"p": 15 / 202})
     ahead = fit.forecast(until=FUTURE[-1], changes={"tests": CHANGES["tests"]}, rng=1)
     assert ahead["positive"].mean("run").values[1:] == pytest.approx(CHANGES["tests"] * 15 / 202, rel=0.1)
+
+
+@pytest.mark.parametrize("start", [None, "2020-02-27"])
+def test_a_forecast_of_a_certain_model_is_the_rest_of_its_run(start):
+    model = bn.Model(
+        dt=0.5,
+        time_unit="day",
+        start="2020-02-29",
+        parameters={"lag": 3},
+        series={"level": {"times": ["2020-02-01", "2020-03-11"], "values": [10, 90], "between": "linear"}},
+        compartments={"X": "round(level)"},
+        states={"sum_of_days": {"initial": 0, "next": "sum_of_days + weekday"}},
+        definitions={"late": "delayed(f, gamma(3, 3 / lag))"},
+        flows={"f": {"to": "X", "count": "level + late + 9 * (t >= 2020-03-13)", "before": "20 + t / 10"}},
+        observations={"positive": "poisson(p)"},
+        priors={"p": "gamma(1, 1)"},
+    )
+    fit, kept = bn.fit(model, DATA, time="date", start=start, ess=100, rng=1), ["X", "sum_of_days", "late"]
+    future = pd.Series([50], ["2020-03-20"])
+    ahead = fit.forecast(until=FUTURE[-1], changes={"level": future}, keep=kept, runs=2).isel(time=slice(1, None))
+    level = pd.Series([10, 90, 50], ["2020-02-01", "2020-03-11", "2020-03-20"])
+    whole = bn.simulate(fit.model.replace(level=level), until=FUTURE[-1], keep=kept, runs=2).isel(time=slice(-5, None))
+    assert list(ahead["date"]) == list(whole["date"]) == list(FUTURE)
+    np.testing.assert_allclose(ahead[kept].to_dataarray(), whole.to_dataarray())
+
+
+def test_a_forecast_cannot_give_a_state_groups():
+    model = bn.Model(
+        groups=["a", "b"],
+        parameters={"step": 1},
+        compartments={"X": 1},
+        states={"w": {"initial": 0, "next": "w + step"}},
+        observations={"y": "poisson(p)"},
+        priors={"p": "gamma(1, 1)"},
+    )
+    with pytest.raises(bn.InputError, match="the state 'w' other dimensions"):
+        bn.fit(model, {"t": [1], "y": [2]}, ess=100, rng=1).forecast(until=3, changes={"step": [1, 2]})

@@ -268,3 +268,26 @@ def test_a_prior_may_lie_along_a_dimension():
     assert bn.simulate(bn.Model(**keys), until=0, runs=2)["p"].dims == ("run", "age")
     with pytest.raises(bn.InputError, match=r"'p' is over .*sex.*its prior is over .*age"):
         bn.Model(**keys, parameters={"p": {"f": 1, "m": 1}})
+
+
+@pytest.mark.parametrize("stages", [1, 2])
+def test_exact_counts_of_a_flow_along_a_dimension(stages):
+    model = bn.Model(
+        groups=GROUPS,
+        compartments={"A": {"initial": X, "stages": stages}},
+        flows={"jab": {"from": "A", "along": "dose", "probability": 0.3}},
+        observations={"y": "exactly(jab['old'])"},
+    )
+    found = bn.log_likelihood(model, {"t": [1], "y": [25]}, rng=1)
+    assert abs(found.value - stats.binom.logpmf(25, 90, 0.3)) < Z_LIMIT * found.se < 0.3
+
+
+def test_an_exact_count_where_the_first_group_is_empty():
+    model = bn.Model(
+        groups=GROUPS,
+        compartments={"A": {"none": 0, "one": 30, "two": 5}},
+        flows={"f": {"from": "A", "probability": 0.3}},
+        observations={"y": "exactly(f['old'])"},
+    )
+    found = bn.log_likelihood(model, {"t": [1], "y": [12]}, rng=1)
+    assert abs(found.value - stats.binom.logpmf(12, 35, 0.3)) < Z_LIMIT * found.se < 0.3
