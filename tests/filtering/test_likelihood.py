@@ -8,7 +8,7 @@ from scipy import stats
 from small_outbreaks import INFECTIONS, I, forward, small_sir
 
 import binomia as bn
-from binomia.filtering.bootstrap import Filter
+from binomia.filtering.filters import Filter
 from binomia.filtering.observed import read_observed
 
 NAN = np.nan

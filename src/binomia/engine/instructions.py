@@ -20,6 +20,7 @@ class Op(IntEnum):
     ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, POWER = range(9, 15)
     LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL, AND, OR, NOT, WHERE = range(15, 25)
     MIN, MAX, ABS, ROUND, FLOOR, SQRT, SIN, COS, EXP, EXPM1, LOG, LOG1P, STIRLING_ERROR, MOD, ERFCX = range(25, 40)
+    FEED = -1
 
 
 class Section(IntEnum):
@@ -61,10 +62,12 @@ class Call(NamedTuple):
     ticks_per_unit: float
     first_step: int
     block: int
+    repeats: int  # the lanes that share each column of the feed: 1, or whole vectors
     integers: int  # the first so many outputs are written as 64-bit integers
 
 
 class Workspace(NamedTuple):
     memory: Floats  # its last registers hold each output's latest value by original lane, for the lanes that retire
+    feed: Floats  # by (step, entry, column)
     cancelled: Floats
     fault: Floats  # the requirement, group, lane and value of a failed check

@@ -25,6 +25,9 @@ class Machine(NamedTuple):
     table: Pointer
     series: Pointer
     series_width: int
+    feed: Pointer
+    feed_width: int
+    first_lane: int
     call: Call
     fault: Pointer
 
@@ -60,6 +63,8 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
                 sample(instruction.sampler, offset(out, group * machine.pitch), lanes, x, y, z, w, source, queue)
         elif op == Op.UNIFORMS:
             _draw_uniforms(machine, out, size // 2, lanes, step, detail)
+        elif op == Op.FEED:
+            _feed(machine, out, size, lanes, step)
         elif op == Op.CHECK:
             if not _holds(machine, instruction, lanes):
                 return False
@@ -94,6 +99,16 @@ def _draw_uniforms(machine: Machine, out: Pointer, groups: int, lanes: int, step
             u, v = uniform_pair(machine.call.key, simd.bits_of(load(streams, i)), position_of(step, draw + group), 0)
             store(out, group * machine.pitch + i, u)
             store(out, (groups + group) * machine.pitch + i, v)
+
+
+@subroutine
+def _feed(machine: Machine, out: Pointer, entries: int, lanes: int, step: int) -> None:
+    repeats, width = machine.call.repeats, machine.feed_width
+    for i in range(0, lanes, WIDTH):
+        column = offset(machine.feed, step * entries * width + (machine.first_lane + i) // repeats)
+        for entry in range(entries):
+            value = load(column, entry * width) if repeats == 1 else simd.spread(column[entry * width])
+            store(out, entry * machine.pitch + i, value)
 
 
 @inline

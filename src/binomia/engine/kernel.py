@@ -27,27 +27,30 @@ _CODE = [numba.from_dtype(INSTRUCTION)[::1], _INDICES, _NUMBERS, _INDICES, int64
 @kernel(
     int64(
         types.NamedTuple(_CODE, Code),
-        types.NamedTuple([int64, float64, float64, float64, int64, int64, int64], Call),
-        types.NamedTuple([float64[:, ::1], _NUMBERS, _NUMBERS], Workspace),
+        types.NamedTuple([int64, float64, float64, float64, int64, int64, int64, int64], Call),
+        types.NamedTuple([float64[:, ::1], float64[:, :, ::1], _NUMBERS, _NUMBERS], Workspace),
         *(_given(float64, 2, "A"), _given(float64, 2), _given(int64), float64[:, :, :]),
     ),
     check=simulates_rightly,
 )
 def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series: Any, stops: Any, out: Any) -> int:
     """Fill out[output, stop, lane]. Return -1, or the step at which a check failed. `Program.run` explains the rest."""
-    memory, cancelled, fault = workspace
-    machine = Machine(
-        memory=pointer_to(memory.ctypes.data),
-        pitch=memory.shape[1],
-        table=pointer_to(code.table.ctypes.data),
-        series=pointer_to(series.ctypes.data),
-        series_width=series.shape[1],
-        call=call,
-        fault=pointer_to(fault.ctypes.data),
-    )
+    memory, feed, cancelled, fault = workspace
     instructions, bounds, outputs = code.instructions, code.bounds, code.outputs
     latest = len(memory) - len(outputs)
     for start in range(0, inputs.shape[1], call.block):
+        machine = Machine(
+            memory=pointer_to(memory.ctypes.data),
+            pitch=memory.shape[1],
+            table=pointer_to(code.table.ctypes.data),
+            series=pointer_to(series.ctypes.data),
+            series_width=series.shape[1],
+            feed=pointer_to(feed.ctypes.data),
+            feed_width=feed.shape[2],
+            first_lane=start,
+            call=call,
+            fault=pointer_to(fault.ctypes.data),
+        )
         size = live = min(call.block, inputs.shape[1] - start)
         _load_block(machine, code.inputs, inputs, start, size)
         step, stop, section = call.first_step, 0, Section.SETUP.value

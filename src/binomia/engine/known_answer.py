@@ -118,8 +118,8 @@ def known_runs(simulation: Callable[..., int]) -> Floats:
     loaded, carried = np.array([STREAM_REGISTER, *_STATE]), np.array([STREAM_REGISTER, ORIGIN_REGISTER, *_STATE])
     failed_step = simulation(
         Code(code, bounds, _TABLE, loaded, outputs, carried, finished=U),
-        Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, integers=0),
-        Workspace(memory, np.zeros(1), np.zeros(4)),
+        Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, repeats=1, integers=0),
+        Workspace(memory, np.zeros((1, 1, 1)), np.zeros(1), np.zeros(4)),
         *(inputs, np.arange(_STOPS[-1] + 1.0)[:, None], np.array(_STOPS), out),
     )
     if failed_step >= 0:

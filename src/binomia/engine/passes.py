@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from binomia.engine.process import Process, Variable, variable
@@ -32,6 +32,14 @@ def with_tallies(process: Process) -> Process:
 
 def tallies(process: Process) -> dict[str, Node]:
     return {name: process.variables[f"{name}.tally"].node for name in process.moves}
+
+
+def cleared(process: Process, names: Iterable[str], when: Node) -> Process:
+    """These tallies go back to 0 as a step begins in which `when` holds, and no longer at each report."""
+    chosen = {process.variables[name].node for name in names}
+    updated = process.rewritten(lambda old, node: graph.broadcast(where(when, 0, node), node.shape) if old in chosen else node)
+    kept = (each._replace(is_tally=False) for each in updated.variables.values() if each.node in chosen)
+    return replace(updated.carrying(kept), outputs=process.outputs)
 
 
 def at_means(process: Process, families: Collection[str] = FAMILIES) -> Process:

@@ -25,7 +25,7 @@ from binomia.workers import NEVER, Cancellation
 _VECTOR = 64  # a multiple of the kernel's vector width
 _LARGEST_BLOCK = 2048
 _CACHE_BYTES = 600_000  # a block's registers should stay in a core's second-level cache
-_NO_SERIES = np.zeros((1, 1))
+_NO_SERIES, _NO_FEED = np.zeros((1, 1)), np.zeros((1, 1, 1))
 _scratch = threading.local()
 
 
@@ -98,6 +98,8 @@ class Program:
         first_step: int = 0,
         integers: int = 0,
         series: Floats = _NO_SERIES,
+        feed: Floats = _NO_FEED,
+        repeats: int = 1,
         out: NDArray[Any] | None = None,
         block: int | None = None,
         cancellation: Cancellation = NEVER,
@@ -105,15 +107,15 @@ class Program:
         """Step each lane of `given` from `first_step`, and return out[output, stop, lane].
 
         `stops` are the steps to report at, in rising order. `series[step]` holds the values
-        of the program's series during each step. The first `integers` outputs are written as 64-bit integers.
-        The result doesn't depend on `block`.
+        of the program's series during each step, and feed[step, entry, lane // repeats] those of each lane. The first
+        `integers` outputs are written as 64-bit integers. The result doesn't depend on `block`.
         """
         stops, lanes = np.asarray(stops, np.int64), given.shape[1]
         out = np.empty((self.outputs, len(stops), lanes)) if out is None else out
         block = min(block or self.block, -(-lanes // _VECTOR) * _VECTOR)
         tick, ticks_per_unit = map(float, self.dt.as_integer_ratio())
-        call = Call(key, self.start * ticks_per_unit, tick, ticks_per_unit, first_step, block, integers)
-        workspace = Workspace(_memory(self.registers + self.outputs, block), cancellation.flag, np.empty(4))
+        call = Call(key, self.start * ticks_per_unit, tick, ticks_per_unit, first_step, block, repeats, integers)
+        workspace = Workspace(_memory(self.registers + self.outputs, block), feed, cancellation.flag, np.empty(4))
         step = simulation(self.code, call, workspace, given, series, stops, out)
         if step >= 0:
             raise self._error(workspace.fault, given, self.start + float(step * self.dt))

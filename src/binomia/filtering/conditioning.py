@@ -7,13 +7,19 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from binomia.arrays import Integers
+import numpy as np
+
+from binomia.arrays import Floats, Integers
 from binomia.engine import passes
 from binomia.engine.building import build
 from binomia.engine.process import Process, Variable, variable
+from binomia.filtering.observed import Observed
 from binomia.models import draws, graph, observations
 from binomia.models.graph import ONE, ZERO, Node, apply, where
 from binomia.models.model import Model
+
+SMOOTH = slice(1, None)
+_TRACE = 1e-4  # of a count
 
 
 class _Counted(NamedTuple):
@@ -24,32 +30,73 @@ class _Counted(NamedTuple):
     bent: int
 
 
-def conditioned(
-    model: Model, varied: Mapping[str, Any] | None, complete: Collection[int], *, start: float, lenient: bool
-) -> Process:
+class _Term(NamedTuple):
+    """A factor of the weight, in a column: its log, and a smooth stand-in about which `mean` has this `variance`."""
+
+    column: int
+    log_density: Node
+    smooth: Node
+    value: Node
+    mean: Node
+    variance: Node
+
+
+def counts_by_step(model: Model, observed: Observed) -> Floats:
+    """series[step]: each column at a row's step, each at the step before, and `follows_a_row`. Blanks are NaN."""
+    steps, columns = observed.steps, len(model.observations)
+    series = np.full((steps[-1] + 1, 2 * columns + 1), np.nan)
+    series[steps, :columns] = series[steps - 1, columns:-1] = observed.counts
+    series[:, -1] = np.isin(np.arange(len(series)), steps)
+    return series
+
+
+def follows_a_row(model: Model) -> Node:
+    return graph.series(2 * len(model.observations))
+
+
+def conditioned(model: Model, observed: Observed, varied: Mapping[str, Any] | None, *, lenient: bool) -> Process:
     """A process that reports the log density of a row given the run's path to it, which is NaN after a bad value.
 
-    Of C columns, series c is column c at a row's step, and series C + c is the same at the step before. Both are NaN
-    elsewhere. The `complete` columns have a count at every step. A bad value in a step is an error unless `lenient`.
+    It reads `counts_by_step`. A bad value in a step is an error unless `lenient`. Its other outputs are SMOOTH: a
+    stand-in for that density, and then each term's residual and the precision that Gauss-Newton should give it.
     """
-    counted = _counted_flows(model)
-    process, terms = _imposed(passes.with_tallies(build(model, varied, start=start, first=counted)), counted, complete)
-    if lenient:
-        process = passes.lenient(process)
-        terms.append(process.variables[passes.BROKEN].node)
+    counted, is_filled = _counted_flows(model), ~np.isnan(observed.counts).any(axis=0)
+    complete = np.flatnonzero(is_filled).tolist() if observed.steps[-1] == len(observed.steps) else []
+    process = passes.with_tallies(build(model, varied, start=observed.start, first=counted))
+    process, terms = _imposed(process, counted, complete)
+    process = passes.lenient(process) if lenient else process
     for column, (name, arguments) in enumerate(passes.observed_arguments(process).items()):
-        pairs = list(zip(model.requirements_of(name), arguments, strict=True))
-        valid = functools.reduce(operator.and_, (requirement.is_met(value) for requirement, value in pairs))
-        family = observations.FAMILIES[model.observations[name].family]
-        density = family.log_density(graph.series(column), *(requirement.rounded(x) for requirement, x in pairs))
-        terms.append(_unless_blank(column, where(valid, density, math.nan)))
-    return replace(process, going=ONE, outputs=(graph.total_of(terms),))
+        terms.append(_observed(column, model, name, arguments))
+    broken = [process.variables[passes.BROKEN].node] if lenient else []
+    exact, smooth = ([_unless_blank(each.column, getattr(each, part)) for each in terms] for part in ("log_density", "smooth"))
+    # The last factor is 1 near the best path. Far from it, it keeps a step in a count's log to about 2.
+    parts = (
+        _unless_blank(column, part)
+        for column, _, _, y, mean, variance in terms
+        for part in (mean - y, (apply("abs", y) + apply("abs", mean) + 2) / (apply("abs", mean) * 2 + 2) / variance)
+    )
+    return replace(process, going=ONE, outputs=(graph.total_of(exact + broken), graph.total_of(smooth + broken), *parts))
+
+
+def _observed(column: int, model: Model, name: str, arguments: list[Node]) -> _Term:
+    pairs, y = list(zip(model.requirements_of(name), arguments, strict=True)), graph.series(column)
+    valid = functools.reduce(operator.and_, (requirement.is_met(value) for requirement, value in pairs))
+    family = observations.FAMILIES[model.observations[name].family]
+    density = family.log_density(y, *(requirement.rounded(x) for requirement, x in pairs))
+    eased = [arguments[0] + _TRACE, *arguments[1:]]
+    mean, variance = family.moments(*eased)
+    if family.is_smooth:
+        smooth = family.log_density(y, *eased)
+    else:
+        variance += 0.2  # about what a whole number's spread must be, for its density to be a chance
+        smooth = ((y - mean) * (y - mean) / variance + apply("log", variance * (2 * math.pi))) * -0.5
+    return _Term(column, where(valid, density, math.nan), where(valid, smooth, math.nan), y, mean, variance)
 
 
 def _imposed(
     process: Process, counted: dict[str, list[_Counted]], complete: Collection[int]
-) -> tuple[Process, list[Node]]:
-    """At the last step before a row, a counted flow moves whatever its count still lacks. Each term is a log chance."""
+) -> tuple[Process, list[_Term]]:
+    """At the last step before a row, a counted flow moves whatever its count still lacks."""
     terms, added = [], list[Variable]()
 
     def kept(value: Node) -> Node:
@@ -71,7 +118,9 @@ def _imposed(
             imposed = apply("min", apply("max", graph.take(moves, bent) + lacking, 0), family.highest(*arguments))
             here = graph.constant(graph.places(drawn) == bent)
             moves = where(here & apply("equal", count, count), imposed, moves)
-            terms.append(_unless_blank(column, family.log_density(*map(kept, [imposed, *arguments]))))
+            k, *arguments = map(kept, [imposed, *arguments])
+            density, mean = family.log_density(k, *arguments), draws.FAMILIES[drawn.detail.family].mean(*arguments)
+            terms.append(_Term(column, density, density, k, mean, family.variance(*arguments) + _TRACE))
         return moves
 
     return process.rewritten(impose).carrying(added), terms

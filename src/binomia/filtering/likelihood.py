@@ -12,7 +12,7 @@ import pandas as pd
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.errors import InputError, quote
-from binomia.filtering.bootstrap import Filter
+from binomia.filtering.filters import Filter
 from binomia.filtering.observed import Observed, read_observed
 from binomia.filtering.resampling import CONCENTRATION, EFFECTIVE, LOG_MEAN, MOST_CONCENTRATION
 from binomia.models.model import ModelSource, as_model

@@ -7,9 +7,10 @@ import numpy as np
 from binomia.arrays import Floats
 from binomia.errors import quote
 from binomia.filtering.resampling import EFFECTIVE
-from binomia.fitting.chains import HARMFUL_NOISE, Sampled
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
+from binomia.fitting.draws import Sampled
 from binomia.fitting.target import Target
+from binomia.fitting.tuning import HARMFUL_NOISE
 from binomia.fitting.unknowns import REACH
 from binomia.models.laws import Law
 
@@ -34,7 +35,7 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
         f"{quote(name)} has ESS {worst.ess:.0f} ({worst.tail_ess:.0f} in the tails) and r_hat {worst.r_hat:.3f}; "
         f"the aim is at least {ess}, and under {HIGHEST_R_HAT}."
     )
-    if sampled.noise > HARMFUL_NOISE and target.particles > _MANY_PARTICLES:
+    if target.noise_found > HARMFUL_NOISE:
         effective = target.filter(sampled.trace.z[-1].repeat(2, axis=0)).record[..., EFFECTIVE]
         problems.append(
             f"Even with {target.particles:,} particles, few runs follow the data; the hardest to match is "

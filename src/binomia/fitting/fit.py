@@ -7,10 +7,9 @@ from typing import Any
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.filtering.observed import read_observed
 from binomia.fitting.advice import notes_on, problems_of
-from binomia.fitting.chains import sample
 from binomia.fitting.result import Fit
+from binomia.fitting.sampling import sample
 from binomia.fitting.target import Target
-from binomia.fitting.tempering import warm_up
 from binomia.fitting.unknowns import Unknowns
 from binomia.forecasting.posterior import by_variable
 from binomia.models.model import ModelSource, as_model
@@ -45,7 +44,7 @@ def fit(
     unknowns = Unknowns(model)
     target = Target(unknowns, observed, seed, threads, budget)
     with Progress("Fitting", 1) as progress:
-        sampled = sample(target, warm_up(target, progress), ess, progress)
+        sampled = sample(target, ess, progress)
     problems = problems_of(target, sampled, ess)
     notes = notes_on(target, sampled, not problems)
 

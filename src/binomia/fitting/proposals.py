@@ -1,12 +1,17 @@
 """A density that can be drawn from, shaped like a cloud of points: a mixture of multivariate t laws."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from binomia.arrays import Floats
+from binomia.fitting.modes import Mode
+from binomia.fitting.weights import flattened, relative, resample
+from binomia.workers import pieces
 
 _MOST_COMPONENTS = 8
 _MOST_POINTS = 1500
@@ -15,37 +20,99 @@ _ROUNDS = 15
 # the prior. Without them, chains visit a long tail too seldom for their diagnostics to notice it.
 _STRETCHED_SHARE, _WIDE_SHARE, _PRIOR_SHARE = 0.25, 0.05, 0.02
 _STRETCH = 2.5
+_LEAST_SHARE = 0.04  # for a region
 
 
 class _Clusters(NamedTuple):
     shares: Floats
     means: Floats
-    factors: Floats  # the Cholesky factors of the covariances
+    factors: Floats  # square roots of the covariances
 
     def squared_distances(self, z: Floats) -> Floats:
         """By (cluster, point)."""
         return ((np.linalg.inv(self.factors) @ (z.T - self.means[..., None])) ** 2).sum(axis=1)
 
     def log_heights(self) -> Floats:
-        return (np.log(self.shares) - np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1))[:, None]
+        return (np.log(self.shares) - np.linalg.slogdet(self.factors)[1])[:, None]
+
+
+class _Region(NamedTuple):
+    """A part of the posterior, as one cluster and as the best few."""
+
+    share: float
+    whole: _Clusters
+    fitted: _Clusters
+
+    def clusters(self, caution: float) -> _Clusters:
+        dimension, covariance = self.whole.means.shape[1], self.whole.factors[0] @ self.whole.factors[0].T
+        lines = covariance / np.sqrt(np.diag(covariance))[:, None]  # how all move when one moves by its sd
+        # From a QR factor, since the covariance of a thin ridge can be too near singular for Cholesky's method.
+        roots = np.concatenate([self.whole.factors.repeat(dimension, axis=0), math.sqrt(_STRETCH**2 - 1) * lines[..., None]], axis=2)
+        stretched = np.linalg.qr(roots.swapaxes(1, 2), mode="r").swapaxes(1, 2)
+        reserved = caution * np.r_[np.full(dimension, _STRETCHED_SHARE / dimension), _WIDE_SHARE]
+        return _Clusters(
+            self.share * np.r_[self.fitted.shares * (1 - reserved.sum()), reserved],
+            np.concatenate([self.fitted.means, self.whole.means.repeat(dimension + 1, axis=0)]),
+            np.concatenate([self.fitted.factors, stretched, 2 * self.whole.factors]),
+        )
+
+
+def _joined(parts: Iterable[_Clusters]) -> _Clusters:
+    shares, means, factors = map(np.concatenate, zip(*parts, strict=True))
+    return _Clusters(shares / shares.sum(), means, factors)
+
+
+def _region_of(mode: Mode, share: float) -> _Region:
+    cluster = _Clusters(np.ones(1), mode.z[None], mode.factor[None])
+    return _Region(share, cluster, cluster)
 
 
 class Proposal:
-    """Fitted to z[point, dimension], with as many components as the Bayesian information criterion supports."""
+    """It covers some regions, and the prior. Less `caution` leaves less for the tails."""
 
-    def __init__(self, z: Floats, generator: np.random.Generator) -> None:
-        self._generator, dimension = generator, z.shape[1]
-        self._freedom = 4 + dimension
-        whole, self._fitted = _best_clusters(z, generator)
-        covariance = whole.factors[0] @ whole.factors[0].T
-        lines = covariance / np.sqrt(np.diag(covariance))[:, None]  # how all move when one moves by its sd
-        stretched = np.linalg.cholesky(covariance + (_STRETCH**2 - 1) * lines[:, :, None] * lines[:, None])
-        reserved = np.r_[np.full(dimension, _STRETCHED_SHARE / dimension), _WIDE_SHARE, _PRIOR_SHARE]
-        self._mixture = _Clusters(
-            np.r_[self._fitted.shares * (1 - reserved.sum()), reserved],
-            np.concatenate([self._fitted.means, whole.means.repeat(dimension + 1, axis=0), np.zeros((1, dimension))]),
-            np.concatenate([self._fitted.factors, stretched, 2 * whole.factors, np.eye(dimension)[None]]),
-        )
+    def __init__(self, regions: list[_Region], generator: np.random.Generator, caution: float = 1.0) -> None:
+        dimension, total = regions[0].whole.means.shape[1], sum(region.share for region in regions)
+        self._regions = [region._replace(share=max(region.share / total, _LEAST_SHARE)) for region in regions]
+        self._generator, self._freedom = generator, (4 + dimension) / caution
+        prior = _Clusters(np.array([_PRIOR_SHARE * caution]), np.zeros((1, dimension)), np.eye(dimension)[None])
+        self._mixture = _joined([*(region.clusters(caution) for region in self._regions), prior])
+        self._fitted = _joined(each.fitted._replace(shares=each.share * each.fitted.shares) for each in regions)
+
+    @classmethod
+    def fitted(cls, z: Floats, generator: np.random.Generator, *, known: bool = False) -> Self:
+        """To z[point, dimension], with as many components as the Bayesian information criterion supports.
+
+        The tails of a `known` cloud have been explored already.
+        """
+        return cls([_Region(1.0, *_best_clusters(z, generator))], generator, 0.4 if known else 1.0)
+
+    @classmethod
+    def around(cls, modes: list[Mode], generator: np.random.Generator) -> Self:
+        return cls([_region_of(mode, math.exp(mode.log_mass - modes[0].log_mass)) for mode in modes], generator)
+
+    def including(self, modes: list[Mode]) -> "Proposal":
+        """With a little for each of these too, so that none is forgotten."""
+        return Proposal([*self._regions, *(_region_of(mode, _LEAST_SHARE) for mode in modes)], self._generator)
+
+    def refitted(self, z: Floats, log_weights: Floats) -> "Proposal":
+        """Each region moved towards the weighted points that are nearest to it, as far as their weights can be trusted."""
+        wholes = _joined(region.whole for region in self._regions)
+        nearest, weights = (wholes.log_heights() - self._falls(wholes, z)).argmax(axis=0), relative(log_weights)
+        regions = []
+        for index, region in enumerate(self._regions):
+            mine = np.flatnonzero((nearest == index) & (log_weights > -np.inf))
+            share = weights[mine].sum() + 1e-300
+            if len(mine) > 10 * z.shape[1]:
+                _, chances = flattened(log_weights[mine], min(20 + 10 * z.shape[1], len(mine) / 3))
+                cloud = z[mine[resample(chances, _MOST_POINTS, self._generator)]]
+                region = _Region(share, *_best_clusters(cloud, self._generator))
+            regions.append(region._replace(share=share))
+        return Proposal(regions, self._generator)
+
+    def typical(self, size: int) -> Floats:
+        """Points from the bulk."""
+        chosen, offsets = self._offsets(self._fitted, size)
+        return self._fitted.means[chosen] + offsets
 
     def sample(self, size: int) -> Floats:
         chosen, offsets = self._offsets(self._mixture, size)
@@ -53,9 +120,15 @@ class Proposal:
         return self._mixture.means[chosen] + offsets * spreads
 
     def log_density(self, z: Floats) -> Floats:
-        """Up to a constant."""
-        falls = np.log1p(self._mixture.squared_distances(z) / self._freedom) * (self._freedom + z.shape[1]) / 2
-        return np.logaddexp.reduce(self._mixture.log_heights() - falls)
+        """But for the constant that a standard normal density has, which `Points.log_posterior` leaves out too."""
+        half, dimension = self._freedom / 2, z.shape[1]
+        scale = math.lgamma(half + dimension / 2) - math.lgamma(half) - dimension / 2 * math.log(half)
+        parts = (z[part] for part in pieces(0, max(len(z), 1), 2048))
+        heights = self._mixture.log_heights() + scale
+        return np.concatenate([logsumexp(heights - self._falls(self._mixture, part), axis=0) for part in parts])
+
+    def _falls(self, clusters: _Clusters, z: Floats) -> Floats:
+        return np.log1p(clusters.squared_distances(z) / self._freedom) * (self._freedom + z.shape[1]) / 2
 
     def steps(self, size: int) -> Floats:
         """Symmetric steps for a random walk, shaped like the components, from a quarter to twice the ideal length."""

@@ -1,5 +1,6 @@
 """The posterior as a sampler sees it: a noisy density that has a price."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,16 +11,17 @@ from numpy.typing import NDArray
 
 from binomia.arrays import Floats, Integers
 from binomia.errors import InputError
-from binomia.filtering.bootstrap import Filter, Filtered
+from binomia.filtering.filters import Filter, Filtered
 from binomia.filtering.observed import Observed
+from binomia.filtering.twin import Twin
 from binomia.fitting.unknowns import REACH, Unknowns
-from binomia.workers import pieces
+from binomia.workers import Cancellation, in_pieces, pieces, plan
 
 FEWEST_PARTICLES, MOST_PARTICLES = 64, 32_768
 
 # The default budget, in the engine's units of work: about ten minutes of one core. A call costs some, however small.
 _WORK, _WORK_OF_A_CALL, _WORK_OF_A_ROW = 1.5e12, 6e5, 5e4
-_MOST_EVALUATIONS = 20_000_000
+_FEWEST_EVALUATIONS, _MOST_EVALUATIONS = 3000, 20_000_000
 _MOST_RECORDED = 2**20  # rows times filters in one call, which bounds its memory
 _REPEATS = 4
 _WORST_SHORTFALL = 10.0  # in the log of an estimate, when measuring noise
@@ -58,26 +60,74 @@ class Points:
 
 
 class Target:
-    """It owns the fit's random numbers, and counts what has been spent. `bad_value` is the first that a run met."""
+    """It owns the fit's random numbers, and counts what has been spent. `bad_value` is the first that a run met.
+
+    `near` is the twin's law at a typical place, from which it is solved elsewhere. `noise_found` is set by tuning.
+    """
 
     def __init__(self, unknowns: Unknowns, observed: Observed, seed: int, threads: int, budget: int | None) -> None:
         self.unknowns, self.observed, self.dimension = unknowns, observed, len(unknowns.labels)
-        self.generator = np.random.default_rng(seed)
-        self._filter = Filter(unknowns.model, observed, unknowns.priors)
+        self.generator, self.threads = np.random.default_rng(seed), threads
+        self._strict = self._blind = self._filter = Filter(unknowns.model, observed, unknowns.priors)
         self.is_exact, self.state = self._filter.is_exact, self._filter.state
+        self.twin = None if self.is_exact else Twin.of(unknowns.model, observed, unknowns.priors)
+        self.can_guess = self.is_exact or self.twin is not None
+        self.work_of_a_guess = self.twin.work if self.twin else self._filter.work(1)
         self.particles = 1 if self.is_exact else FEWEST_PARTICLES
-        self.evaluations, self.budget = 0, budget or _MOST_EVALUATIONS
+        self.evaluations, self.budget, self.noise_found = 0, budget or _MOST_EVALUATIONS, 0.0
         self.bad_value: str | None = None
-        self._threads, self._work, self._most_work = threads, 0.0, _WORK if budget is None else math.inf
+        self.near: Floats | None = None
+        self._work, self._most_work = 0.0, _WORK if budget is None else math.inf
 
     @property
     def spent(self) -> float:
         """The share of the budget that is gone."""
         return max(self.evaluations / self.budget, self._work / self._most_work)
 
+    @property
+    def work(self) -> float:
+        """That of one evaluation."""
+        return self._filter.work(self.particles)
+
+    @property
+    def is_guided(self) -> bool:
+        return self._filter.twin is not None
+
+    @property
+    def most_particles(self) -> int:
+        """As many as leave the budget enough evaluations to converge."""
+        most = self._most_work / _FEWEST_EVALUATIONS / self._filter.work_per_particle
+        return int(np.clip(most, 4 * FEWEST_PARTICLES, MOST_PARTICLES)) // 32 * 32
+
     def affordable(self, share: float) -> int:
         """The evaluations that this share of the whole budget pays for, with the present particles."""
-        return int(share * min(self.budget, self._most_work / (self.particles * self._filter.work_per_particle)))
+        return int(share * min(self.budget, self._most_work / self.work))
+
+    def use(self, guided: bool, particles: int) -> None:
+        self._filter, self.particles = self._guided if guided else self._blind, 1 if self.is_exact else particles
+
+    @functools.cached_property
+    def _guided(self) -> Filter:
+        return Filter(self.unknowns.model, self.observed, twin=self.twin)
+
+    def guess(self, z: Floats, near: Floats | None, *, finely: bool = False) -> Floats:
+        """A cheap and smooth log-likelihood: the exact one if there is one, or else the twin's Laplace value."""
+        twin, found = self.twin, np.empty(len(z))
+        if twin is None or not len(z):
+            return self.evaluate(z).log_likelihood if len(z) else found
+        values, tolerance = self.unknowns.values(z), 1e-3 if finely else 0.1
+
+        def work(part: slice, cancellation: Cancellation) -> None:
+            chosen = {name: each[part] for name, each in values.items()}
+            found[part] = twin.solve(chosen, near, tolerance=tolerance, cancellation=cancellation).log_likelihood
+
+        self._work += len(z) * twin.work
+        most, unit = twin.batch(1)
+        in_pieces(work, len(z), *plan(len(z), twin.work, self.threads, efficient=most, most=most, unit=unit))
+        return np.where(np.abs(z).max(axis=1) <= REACH, found, -np.inf)
+
+    def law_at(self, z: Floats, near: Floats | None) -> Floats | None:
+        return self.twin.solve(self.unknowns.values(z[None]), near, tolerance=1e-3).lane(0) if self.twin else None
 
     def evaluate(self, z: Floats) -> Points:
         most = max(_MOST_RECORDED // len(self.observed.steps), 1)
@@ -104,6 +154,7 @@ class Target:
 
     def add_particles(self, factor: float, most: int = MOST_PARTICLES) -> bool:
         """Multiply the particles, as far as `most` allows. Return whether there are now more."""
+        most = min(most, self.most_particles)
         if self.is_exact or self.particles >= most:
             return False
         self.particles = min(math.ceil(self.particles * factor / 32) * 32, most)
@@ -111,22 +162,27 @@ class Target:
 
     def filter(self, z: Floats) -> Filtered:
         self.evaluations += len(z)
-        self._work += len(z) * self.particles * self._filter.work_per_particle + _WORK_OF_A_CALL
+        self._work += len(z) * self.work + _WORK_OF_A_CALL
         self._work += 0 if self.is_exact else _WORK_OF_A_ROW * len(self.observed.steps)
-        values, seed = self.unknowns.values(z), self.generator.integers(2**63)
+        values, seed = self.unknowns.values(z), int(self.generator.integers(2**63))
 
-        def run(threads: int) -> Filtered:
-            return self._filter.run(values, self.particles, np.random.default_rng(seed), threads)
+        def run() -> Filtered:
+            return self._filter.run(values, self.particles, np.random.default_rng(seed), self.threads, near=self.near)
 
         try:
-            return run(self._threads)
+            return run()
         except InputError:
-            if self.bad_value is not None:
+            if self._filter is not self._strict:
                 raise
         # Ruling out the runs that meet bad values slows every step, so it starts only once one has been met.
+        self.bad_value = self.bad_value_at(z, self.particles, seed)
+        self._filter = self._blind = Filter(self.unknowns.model, self.observed, self.unknowns.priors, lenient=True)
+        return run()
+
+    def bad_value_at(self, z: Floats, particles: int, seed: int = 0) -> str | None:
+        """The error that runs at these places meet first, if any. On one thread it is the same every time."""
         try:
-            run(1)  # the error that one thread meets first is the same every time
+            self._strict.run(self.unknowns.values(z), particles, np.random.default_rng(seed), 1)
         except InputError as error:
-            self.bad_value = str(error)
-        self._filter = Filter(self.unknowns.model, self.observed, self.unknowns.priors, lenient=True)
-        return run(self._threads)
+            return str(error)
+        return None

@@ -6,33 +6,31 @@ It only finds where the chains should start and what they should propose, so it 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from binomia.arrays import Floats
 from binomia.errors import InputError
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import Points, Target
+from binomia.fitting.weights import flattened, resample
 from binomia.progress import Progress
 
 WARM_UP_SHARE = 0.3  # of the progress bar
 
-_SHARE_OF_BUDGET = 0.5
 _MOST_PARTICLES = 2048
 _TOLERABLE_NOISE, _OVERWHELMING_NOISE = 1.5, 2.2
 _ENOUGH_POSSIBLE = 0.05
 _SEARCHES, _PATIENCE = 60, 3
 
 
-def warm_up(target: Target, progress: Progress) -> Points:
-    """Points spread like the posterior or, if the noise or the budget ends the warm-up early, the best so far."""
+def warm_up(target: Target, progress: Progress, limit: float) -> tuple[Points, bool]:
+    """Points spread like the posterior, and True; or the best so far, if noise or a `limit` on spending ends it early."""
     size = (400 + 40 * target.dimension) * (5 if target.is_exact else 1)
-    size = max(min(size, target.affordable(1 / 50)), 32)
+    size = max(min(size, target.affordable((limit - target.spent) / 25)), 32)
     points = _find_possible(target, target.evaluate(target.generator.standard_normal((size, target.dimension))))
     power, stages = 0.0, 0
-    while power < 1 and target.spent < _SHARE_OF_BUDGET:
+    while power < 1 and target.spent < limit:
         progress.update(WARM_UP_SHARE * (stages := stages + 1) / (stages + 5), "Finding the posterior")
-        rise, chances = _next_rise(points.log_likelihood, 1 - power)
-        chosen = points[_resample(chances, size, target.generator)]
+        rise, chances = flattened(points.log_likelihood, points.is_possible.sum() / 2, 1 - power)
+        chosen = points[resample(chances, size, target.generator)]
         noise = target.noise(chosen.z[:: size // 12], power + rise)
         if noise > _TOLERABLE_NOISE and target.add_particles(min(noise**2, 4), _MOST_PARTICLES):
             size = min(size, max(target.affordable(1 / 200), 50 + 30 * target.dimension))
@@ -41,9 +39,10 @@ def warm_up(target: Target, progress: Progress) -> Points:
             break
         else:
             power = 1.0 if rise == 1 - power else power + rise
-            points = _move(target, chosen, power)
+            points = _move(target, chosen, power, limit)
     best_first = np.argsort(-points.log_posterior(), kind="stable")
-    return points if power == 1 else points[best_first[: min(size // 4, points.is_possible.sum())].repeat(4)]
+    best = best_first[: min(size // 4, points.is_possible.sum())].repeat(4)
+    return (points, True) if power == 1 else (points[best], False)
 
 
 def _spread_sample(points: Points, size: int) -> Points:
@@ -86,39 +85,14 @@ def _impossible_row(target: Target, row: int) -> InputError:
     )
 
 
-def _next_rise(log_likelihoods: Floats, most: float) -> tuple[float, Floats]:
-    """The rise in power that halves the effective number of the possible points, and their weights after it."""
-    possible = log_likelihoods > -np.inf
-    shortfalls = np.where(possible, log_likelihoods - log_likelihoods.max(), 0)
-
-    def weights(rise: float) -> Floats:
-        return np.exp(rise * shortfalls) * possible
-
-    def keeps_half(rise: float) -> bool:
-        return bool((each := weights(rise)).sum() ** 2 >= 0.5 * possible.sum() * (each**2).sum())
-
-    if keeps_half(most):
-        return most, weights(most)
-    low, high = math.log(1e-300), math.log(most)
-    for _ in range(16):
-        middle = (low + high) / 2
-        low, high = (middle, high) if keeps_half(math.exp(middle)) else (low, middle)
-    return math.exp(low), weights(math.exp(low))
-
-
-def _resample(weights: Floats, size: int, generator: np.random.Generator) -> NDArray[np.intp]:
-    sums = np.cumsum(weights)
-    return np.searchsorted(sums, (np.arange(size) + generator.random()) * (sums[-1] / size), "right")
-
-
-def _move(target: Target, points: Points, power: float) -> Points:
+def _move(target: Target, points: Points, power: float, limit: float) -> Points:
     """Metropolis moves, by turns from a fitted mixture and along the line between two points, until most have moved."""
     generator, size, moves = target.generator, len(points), 0.0
     # A population lags behind a tail that grows late, and the last one shapes the chains' proposals, so it moves more.
     wanted = 4.0 if power == 1 else 1.2
     for sweep in range(6 + 2 * target.dimension):
         if sweep % 2 == 0:
-            proposal = Proposal(points.z, generator)
+            proposal = Proposal.fitted(points.z, generator)
             z = proposal.sample(size)
             correction = proposal.log_density(points.z) - proposal.log_density(z)
         else:
@@ -131,6 +105,6 @@ def _move(target: Target, points: Points, power: float) -> Points:
         gain = offered.log_posterior(power) - points.log_posterior(power) + correction
         accepted = gain > -generator.standard_exponential(size)
         points, moves = points.replaced(accepted, offered), moves + accepted.mean()
-        if (sweep and moves > wanted) or target.spent > _SHARE_OF_BUDGET:
+        if (sweep and moves > wanted) or target.spent > limit:
             break
     return points

@@ -113,6 +113,11 @@ def series(column: int) -> Node:
     return Node("series", varies=TIME, detail=column)
 
 
+def feed(size: int) -> Node:
+    """Numbers that the caller gives for each step and each lane."""
+    return Node("feed", shape=(size,), varies=RUN | TIME)
+
+
 def uniforms(draw: int, shape: Shape, stride: int | None = None) -> Node:
     """A uniform random number for each group, for a step's draw of this number. Two draws share a Philox block.
 
@@ -163,7 +168,7 @@ def _simplify(op: str, nodes: list[Node]) -> Node | None:
             if known.is_(1 - _DECIDERS[op]) and other.op in TRUTHS:
                 return other
     if op == "where" and first.op == "constant" and not first.shape:
-        return nodes[1] if first.detail != 0 else last
+        return broadcast(nodes[1] if first.detail != 0 else last, common_shape(nodes))
     return first.arguments[0] if op == first.op == "negate" else None
 
 

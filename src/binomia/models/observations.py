@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binomia.models.graph import Node, apply, where
+from binomia.models.graph import ZERO, Node, apply, where
 from binomia.models.requirements import Requirement
 
 
@@ -46,7 +46,7 @@ def _log_beta_binomial(y: Node, n: Node, p: Node, size: Node) -> Node:
     return where(apply("less_equal", y, n), mass, -math.inf)
 
 
-def _log_normal_cdf(z: Node) -> Node:
+def log_normal_cdf(z: Node) -> Node:
     log_tail = apply("log", apply("erfcx", z * math.sqrt(0.5)) * 0.5) - z * z * 0.5
     return where(apply("less", z, 0), log_tail, apply("log1p", -apply("exp", log_tail)))
 
@@ -54,7 +54,7 @@ def _log_normal_cdf(z: Node) -> Node:
 def _log_rounded_normal(y: Node, mean: Node, sd: Node) -> Node:
     """By symmetry the interval is taken to lie below the mean, where its ends' chances keep their digits."""
     centre, sd = where(y, -apply("abs", y - mean), -mean), apply("max", sd, 1e-100)
-    high, low = (_log_normal_cdf((centre + half) / sd) for half in (0.5, -0.5))
+    high, low = (log_normal_cdf((centre + half) / sd) for half in (0.5, -0.5))
     mass, score = where(y, high + apply("log", -apply("expm1", low - high)), high), centre / sd
     # Where the ends' chances are too close to subtract, the density is flat between them.
     flat = -(score * score * 0.5 + apply("log", sd * math.sqrt(2 * math.pi)))
@@ -77,20 +77,25 @@ class Family(NamedTuple):
     arguments: tuple[Requirement, ...]
     log_density: Callable[..., Node]
     sample: Callable[..., Any]
+    moments: Callable[..., tuple[Node, Node]]  # the mean and the variance
+    is_smooth: bool = False  # whether the density is, in its mean, wherever that is positive
 
 
 FAMILIES = {
-    "poisson": Family((_argument("mean"),), log_poisson, lambda rng, mean: rng.poisson(mean)),
+    "poisson": Family((_argument("mean"),), log_poisson, lambda rng, mean: rng.poisson(mean), lambda mean: (mean, mean), is_smooth=True),
     "binomial": Family(
         (_argument("number of trials", whole=True), _argument("probability", high=1)),
         lambda y, n, p: log_binomial(y, n, p, 1 - p),
         lambda rng, n, p: rng.binomial(n.astype(np.int64), p),
+        lambda n, p: (n * p, n * p * (1 - p)),
     ),
     "negative_binomial": Family(
         (_argument("mean"), _argument("size", low=1e-100, high=1e100)),
         _log_negative_binomial,
         # As a gamma mixture, which stays exact for a huge size. Each stage has its own stream, run by run.
         lambda rng, mean, size: rng.spawn(1)[0].poisson(rng.gamma(size, mean / size)),
+        lambda mean, size: (mean, mean + mean * mean / size),
+        is_smooth=True,
     ),
     "beta_binomial": Family(
         (
@@ -100,15 +105,18 @@ FAMILIES = {
         ),
         _log_beta_binomial,
         _sample_beta_binomial,
+        lambda n, p, size: (n * p, n * p * (1 - p) * (size + n) / (size + 1)),
     ),
     "rounded_normal": Family(
         (_argument("mean", low=-1e15), _argument("sd")),
         _log_rounded_normal,
         lambda rng, mean, sd: np.maximum(np.floor(rng.normal(mean, sd) + 0.5), 0).astype(np.int64),
+        lambda mean, sd: (mean, sd * sd),
     ),
     "exactly": Family(
         (_argument("count", whole=True),),
         lambda y, count: where(apply("equal", y, count), 0, -math.inf),
         lambda rng, count: count.astype(np.int64),
+        lambda count: (count, ZERO),
     ),
 }
