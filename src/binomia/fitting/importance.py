@@ -3,7 +3,10 @@
 The target's guesses shape the proposals, and decide how likely each is to be filtered. The weights undo both.
 """
 
+import math
+
 import numpy as np
+from scipy.special import logsumexp
 
 from binomia.arrays import Floats
 from binomia.fitting.draws import CHAINS, Sampled, diagnose_all, kept_draws
@@ -13,10 +16,11 @@ from binomia.fitting.tempering import WARM_UP_SHARE
 from binomia.fitting.weights import effective_size, relative, resample
 from binomia.progress import Progress
 
-_ROUND_WORK, _MOST_ROUNDS = 5e8, 8
+_ROUND_WORK, _MOST_ROUNDS = 1e8, 8
 _GOOD, _POOR = 0.3, 0.03  # effective draws for each proposal
 _LEAST_CHANCE = 0.1  # of being filtered, which bounds the harm that a wrong guess can do
-_MOST_AT_ONCE = 100_000
+_MOST_REFITS, _MOST_AT_ONCE = 6, 100_000
+_MARGIN = 500  # effective draws: with fewer than about 900, some r_hat is over its limit by chance
 
 
 def shaped(target: Target, proposal: Proposal) -> Proposal | None:
@@ -36,10 +40,15 @@ def shaped(target: Target, proposal: Proposal) -> Proposal | None:
     return best if most > _POOR else None
 
 
-def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool, attempts: int) -> Sampled | None:
-    """Draw until every diagnosis passes or the budget is spent. None if the weights stay too uneven."""
-    for attempt in range(attempts):
-        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, max(ess, 400)
+def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool) -> Sampled | None:
+    """Draw until every diagnosis passes or the budget is spent. None if the weights stay too uneven.
+
+    Where it pays, the proposal is refitted to all the points so far. Those are then set aside, as they chose it.
+    """
+    seen, trust, pilot = np.zeros((0, target.dimension)), np.zeros(0), 200 + 40 * target.dimension
+    for refits in range(_MOST_REFITS + 1):
+        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, pilot
+        wanted, attainable = _MARGIN + ess, _GOOD * math.exp(-(target.noise_found**2))
         while True:
             size = min(size, _MOST_AT_ONCE, max(target.affordable(1 - target.spent), 2 * CHAINS))
             points, weights, count = _batch(target, proposal, size, screen)
@@ -47,18 +56,20 @@ def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, 
             pool, effective = Points.joined(batches), effective_size(log_weights)
             if not effective:
                 return None
-            if effective >= ess or target.spent >= 1:
+            if effective >= 1.2 * ess or target.spent >= 1:
                 sampled = drawn(target, pool, log_weights, proposed, ess)
                 if all(diagnosis.passes(ess) for _, diagnosis in sampled.diagnoses) or target.spent >= 1:
                     return sampled
-            progress.update(WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / 2 / ess, 0.95), f"Sampling: ESS {effective:.0f}")
-            is_poor = effective < _POOR * len(pool) or effective > max(8 * ess, 4000)
-            if is_poor and len(pool) >= (400 + 40 * target.dimension) * 2**attempt:
+            done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / wanted, 0.95)
+            progress.update(done, f"Sampling: ESS {effective:.0f}")
+            left = len(pool) * (wanted / effective - 1)
+            is_poor = effective < _POOR * len(pool) and len(pool) >= 2 * pilot or effective > 8 * wanted
+            if is_poor or (left > wanted / attainable * 1.3**refits and refits < _MOST_REFITS):
                 break
-            size = int(len(pool) * np.clip(1.5 * ess / effective - 1, 0.15, 1))
-        proposal, screen = proposal.refitted(pool.z, log_weights), False
-        if target.noise_found > 0.5:
-            target.add_particles(2)
+            size = int(np.clip(left, len(pool) / 6, len(pool)))
+        seen = np.concatenate([seen, pool.z])
+        trust = np.append(trust, log_weights - logsumexp(log_weights) + math.log(effective))
+        proposal, screen = proposal.refitted(seen, trust), False
     return None
 
 

@@ -22,7 +22,7 @@ def sample(target: Target, ess: int, progress: Progress, earlier: Floats | None 
     if earlier is not None:
         target.near = target.law_at(np.median(earlier, axis=0), None)
         proposal = Proposal.fitted(earlier, generator, known=True)
-        if sampled := _by_importance(target, proposal, ess, progress, attempts=1):
+        if sampled := _by_importance(target, proposal, ess, progress):
             return sampled
     progress.update(0, "Finding the posterior")
     modes = find_modes(target) if target.can_guess and target.affordable(1) >= _LEAST_BUDGET else []
@@ -49,11 +49,11 @@ def sample(target: Target, ess: int, progress: Progress, earlier: Floats | None 
 
 
 def _by_importance(
-    target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool = True, attempts: int = 3
+    target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool = True
 ) -> Sampled | None:
     progress.update(WARM_UP_SHARE, "Tuning")
     tune(target, proposal.typical(64))
     if target.noise_found > HARMFUL_NOISE:
         return None
     screen = screen and target.near is not None and target.work > 6 * target.work_of_a_guess
-    return importance.sample(target, proposal, ess, progress, screen=screen, attempts=attempts)
+    return importance.sample(target, proposal, ess, progress, screen=screen)
