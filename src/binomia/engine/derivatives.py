@@ -54,7 +54,9 @@ def jacobian(roots: Sequence[Node], leaves: Sequence[Node]) -> dict[tuple[int, i
                     if argument in moving and not slope.is_(0):
                         # A branch that isn't taken may have an infinite slope.
                         is_safe = not (adjoint.varies and slope.varies)
-                        pending[argument][source].append(adjoint * slope if is_safe else where(adjoint, adjoint * slope, 0))
+                        pending[argument][source].append(
+                            adjoint * slope if is_safe else where(adjoint, adjoint * slope, 0)
+                        )
     return found
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from binomia.engine.process import Process, Variable, variable
@@ -34,12 +34,19 @@ def tallies(process: Process) -> dict[str, Node]:
     return {name: process.variables[f"{name}.tally"].node for name in process.moves}
 
 
-def cleared(process: Process, names: Iterable[str], when: Node) -> Process:
-    """These tallies go back to 0 as a step begins in which `when` holds, and no longer at each report."""
-    chosen = {process.variables[name].node for name in names}
-    updated = process.rewritten(lambda old, node: graph.broadcast(where(when, 0, node), node.shape) if old in chosen else node)
-    kept = (each._replace(is_tally=False) for each in updated.variables.values() if each.node in chosen)
-    return replace(updated.carrying(kept), outputs=process.outputs)
+def cleared(process: Process, when: Node) -> Process:
+    """The tallies, under new names, go back to 0 as a step begins in which `when` holds, and not at each report."""
+    old = [each for each in process.variables.values() if each.is_tally]
+    new = {each.node: variable(f"({each.name} {len(process.state)})", each.node.shape) for each in old}
+    reported = graph.rewrite(process.outputs, lambda old, node: new.get(old, node))
+    updated = process.rewritten(
+        lambda old, node: graph.broadcast(where(when, 0, new[old]), old.shape) if old in new else node
+    )
+    kept = {name: each for name, each in updated.variables.items() if not each.is_tally}
+    renamed = (
+        each._replace(node=new[each.node], is_tally=False) for each in updated.variables.values() if each.is_tally
+    )
+    return replace(updated, variables=kept).carrying(renamed).reporting(map(reported.__getitem__, process.outputs))
 
 
 def at_means(process: Process, families: Collection[str] = FAMILIES) -> Process:

@@ -68,14 +68,18 @@ def conditioned(model: Model, observed: Observed, varied: Mapping[str, Any] | No
     for column, (name, arguments) in enumerate(passes.observed_arguments(process).items()):
         terms.append(_observed(column, model, name, arguments))
     broken = [process.variables[passes.BROKEN].node] if lenient else []
-    exact, smooth = ([_unless_blank(each.column, getattr(each, part)) for each in terms] for part in ("log_density", "smooth"))
+    exact, smooth = (
+        [_unless_blank(each.column, getattr(each, part)) for each in terms] for part in ("log_density", "smooth")
+    )
     # The last factor is 1 near the best path. Far from it, it keeps a step in a count's log to about 2.
     parts = (
         _unless_blank(column, part)
         for column, _, _, y, mean, variance in terms
         for part in (mean - y, (apply("abs", y) + apply("abs", mean) + 2) / (apply("abs", mean) * 2 + 2) / variance)
     )
-    return replace(process, going=ONE, outputs=(graph.total_of(exact + broken), graph.total_of(smooth + broken), *parts))
+    return replace(
+        process, going=ONE, outputs=(graph.total_of(exact + broken), graph.total_of(smooth + broken), *parts)
+    )
 
 
 def _observed(column: int, model: Model, name: str, arguments: list[Node]) -> _Term:

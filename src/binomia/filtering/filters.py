@@ -71,9 +71,9 @@ class Filter:
         *,
         lenient: bool = False,
         twin: Twin | None = None,
-        paths: int = 0,
+        traced: bool = False,
     ):
-        self.model, self.observed, self.twin, self._paths = model, observed, twin, paths
+        self.model, self.observed, self.twin, self._traced = model, observed, twin, traced
         self._lenient, steps = lenient or twin is not None, observed.steps
         if twin:
             process, deviation = steered(twin.process, twin.layout)
@@ -86,7 +86,7 @@ class Filter:
         self.is_exact = all(node.op != "draw" for node in process.behind(process.outputs[:1]))
         self.state, self._state_size = process.state, sum(process.state.values())
         # Each particle's promise and its parent ride along with its state, so that resampling moves them too.
-        riders = [variable(name) for name in ["(promise)"] * bool(twin) + ["(parent)"] * bool(paths)]
+        riders = [variable(name) for name in ["(promise)"] * bool(twin) + ["(parent)"] * traced]
         process = process.carrying(Variable(node, ZERO, node) for node in riders)
         state = [process.variables[name].node for name in process.state]
         self._program = assemble(passes.resumed(process).reporting([process.outputs[0], *state, *others]))
@@ -109,18 +109,22 @@ class Filter:
         *,
         near: Floats | None = None,
         every_row: bool = False,
+        paths: int = 1,
     ) -> Filtered:
         """Run a filter for each entry of the `inputs`, or just one. Only the last row's states are kept by default.
 
-        The twin is solved for each, starting from the law `near`.
+        The twin is solved for each, starting from the law `near`. A `traced` filter gives the lineages of `paths` each.
         """
         filters, rows = max(map(len, inputs.values()), default=1), len(self._first_steps)
-        size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3 + rows * bool(self._paths))
+        size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3 + rows * self._traced)
         require_memory("the particles", size, advice="use fewer")
         key, uniforms = int(generator.integers(2**63)), generator.random(((rows + 1) * (particles > 1), filters))
         starts = {**inputs, STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T}
-        record, states = np.zeros((rows, filters, RECORDED)), np.empty((rows if every_row else 1, self._state_size, filters))
-        result = Filtered(record, states, np.zeros((len(self.stages), filters, self._paths), np.uint64), key)
+        record, states = (
+            np.zeros((rows, filters, RECORDED)),
+            np.empty((rows if every_row else 1, self._state_size, filters)),
+        )
+        result = Filtered(record, states, np.zeros((len(self.stages) * self._traced, filters, paths), np.uint64), key)
 
         def work(part: slice, cancellation: Cancellation, threads: int = 1) -> None:
             streams = np.arange(part.start * particles, part.stop * particles, dtype=np.uint64)
@@ -180,7 +184,7 @@ class Filter:
         out = np.empty(outputs * lanes + WIDTH)[:-WIDTH].reshape(outputs, 1, -1)
         families, weights = np.zeros((filters + 1, particles + 2), np.uint32), np.empty(particles + WIDTH)
         record, parents = np.zeros(result.record.shape), []
-        spread = (uniforms[-1, :, None] + np.arange(self._paths or 1) / (self._paths or 1)) % 1
+        spread = (uniforms[-1, :, None] + np.linspace(0, 1, result.lineages.shape[-1], endpoint=False)) % 1
         picks = np.arange(filters)[:, None] * particles + (spread * particles).astype(np.intp)
         unkept = len(record) - len(result.states)
         for stage, rows in enumerate(self.stages):
@@ -194,13 +198,13 @@ class Filter:
                 out[0, 0] -= promises
                 promises[:] = guide.promises(stage, out[self._others :].reshape(-1, filters, particles))
                 out[0, 0] += promises
-            if self._paths:
+            if self._traced:
                 out[self._others - 1] = np.arange(lanes)
             if resampling(out, state, row, uniforms, record, families, weights) and not self._lenient:
                 self._refuse_bad_arguments(out, row)
             if row >= unkept:
                 result.states[row - unkept] = state[: self._state_size, picks[:, 0]]
-            parents += [state[-1].astype(np.uint32)] if self._paths else []
+            parents += [state[-1].astype(np.uint32)] if self._traced else []
         result.record[:] = record
         for stage in reversed(range(len(parents))):
             picks = result.lineages[stage] = parents[stage][picks]

@@ -101,18 +101,22 @@ def log_likelihood(
     return LogLikelihood(value, se, filter_.is_exact, particles, seed, rows)
 
 
-def _collapse(observed: Observed, record: Floats, particles: int) -> str | None:
-    """A message that names the rows at which a few particles took all the weight: the first, and the least likely."""
-    rows = np.flatnonzero((record[:, EFFECTIVE] < _COLLAPSED) & (observed.counts >= 0).any(axis=1))
-    if not len(rows):
-        return None
+def hardest_rows(observed: Observed, record: Floats) -> str:
+    """Those at which a few particles took all the weight, from record[row]: the first, and then the least likely."""
+    effective = np.where((observed.counts >= 0).any(axis=1), record[:, EFFECTIVE], np.inf)
+    rows = np.flatnonzero((effective < _COLLAPSED) | (effective == np.nanmin(effective)))
     worst = rows[1:][np.argsort(record[rows[1:], LOG_MEAN], kind="stable")][: _MOST_ROWS_NAMED - 1]
     named = "; ".join(map(observed.describe, [int(rows[0]), *sorted(worst.tolist())]))
-    others = f"; and {len(rows) - _MOST_ROWS_NAMED:,} more (see .rows)" * (len(rows) > _MOST_ROWS_NAMED)
+    return named + f"; and {len(rows) - _MOST_ROWS_NAMED:,} more" * (len(rows) > _MOST_ROWS_NAMED)
+
+
+def _collapse(observed: Observed, record: Floats, particles: int) -> str | None:
+    if not ((record[:, EFFECTIVE] < _COLLAPSED) & (observed.counts >= 0).any(axis=1)).any():
+        return None
     return (
         f"The filter collapsed, so the value is likely too low, perhaps by far more than its se. Under {_COLLAPSED} of "
-        f"{particles:,} particles could follow {named}{others}. Add particles, or let the model or its observations "
-        "scatter more."
+        f"{particles:,} particles could follow {hardest_rows(observed, record)} (see .rows). Add particles, or let the "
+        "model or its observations scatter more."
     )
 
 

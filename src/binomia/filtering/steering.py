@@ -71,7 +71,9 @@ class _Law:
             at = len(self._misses)
             centre, shift, spread = (graph.take(self._fed, states + part * count + at) for part in range(3))
             gains = graph.places(self._fed)[self._gains :][: states + at]
-            terms = [graph.take(self._fed, place) * miss for place, miss in zip(gains[states:], self._misses, strict=True)]
+            terms = [
+                graph.take(self._fed, place) * miss for place, miss in zip(gains[states:], self._misses, strict=True)
+            ]
             terms += [graph.add_up(graph.take(self._fed, gains[:states]) * self.deviation)] if states else []
             terms += [spread * graph.take(noise, entry)] if noise else []
             self._misses.append(graph.total_of([shift * self._pace, *terms]))
@@ -92,13 +94,14 @@ class _Law:
         """Epidemics are nearly linear in the logs of counts, so a count's is a rational form of its log ratio."""
         node = process.variables[name].node
         centre = graph.take(self._fed, first + graph.places(node))
-        return node - centre if name in process.model.states else (node - centre) * (centre * 2 + 1) / (node + centre + 1)
+        return (
+            node - centre if name in process.model.states else (node - centre) * (centre * 2 + 1) / (node + centre + 1)
+        )
 
 
 def inlined(process: Process, *, every_step_a_row: bool) -> Process:
     """The process reporting, before each step, the smooth terms of the row that the step leads to, or of a blank one."""
-    tallies = [name for name, each in process.variables.items() if each.is_tally]
-    process = passes.cleared(process, tallies, graph.ONE if every_step_a_row else follows_a_row(process.model))
+    process = passes.cleared(process, graph.ONE if every_step_a_row else follows_a_row(process.model))
     updates, columns = {each.node: each.update for each in process.variables.values()}, len(process.model.observations)
 
     def a_step_on(old: Node, node: Node) -> Node:
@@ -147,7 +150,13 @@ def steered(process: Process, layout: Layout) -> tuple[Process, Node]:
         family, size = FAMILIES[node.detail.family], graph.places(node).size
         shaped: Callable[[Node], Node] = lambda flat: graph.take(flat, graph.places(node))  # noqa: E731
         if family.tilted is None:
-            noise = Node("draw", [ZERO, graph.ONE], shape=node.shape, varies=node.varies, detail=node.detail._replace(family="normal"))
+            noise = Node(
+                "draw",
+                [ZERO, graph.ONE],
+                shape=node.shape,
+                varies=node.varies,
+                detail=node.detail._replace(family="normal"),
+            )
             z = shaped(law.scores(size, noise))
             log_weights.append((noise * noise - z * z) * 0.5 + apply("log", shaped(law.spreads(size))))
             return graph.broadcast(family.twin(z, *node.arguments), node.shape)

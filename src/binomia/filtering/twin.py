@@ -111,7 +111,9 @@ class Twin:
             law[: len(near)] = near[: len(law)]
         places = self._places if promising else np.full(last, -1)
         ahead = np.zeros((places.max() + 1, self.layout.states + 1, self.layout.states, len(lanes)))
-        value, _ = self._improve(inputs | {passes.STATE: start}, law, range(last), places, ahead, tolerance, _ROUNDS, cancellation)
+        value, _ = self._improve(
+            inputs | {passes.STATE: start}, law, range(last), places, ahead, tolerance, _ROUNDS, cancellation
+        )
         failed = ~np.isfinite(value)
         law[..., failed], ahead[..., failed], value[failed] = 0, 0, -np.inf
         law[:, self.layout.spreads, failed] = 1
@@ -153,7 +155,18 @@ class Twin:
                 if better.any():
                     trial[..., ~better] = best[..., ~better]
                     best, trial, value = trial, best, np.where(better, found, value)
-                    look_ahead(best, self._starts, self._rows, states, self._residuals, places, law[steps.start :], ahead, summary, scratch)
+                    look_ahead(
+                        best,
+                        self._starts,
+                        self._rows,
+                        states,
+                        self._residuals,
+                        places,
+                        law[steps.start :],
+                        ahead,
+                        summary,
+                        scratch,
+                    )
                 pace[:] = np.where(better, np.minimum(2 * pace, 1), pace / 4) if attempt else 1
                 going = going & (summary[0] > tolerance) & (pace > _SLOWEST_PACE) & np.isfinite(value)
                 if not going.any() or cancellation.flag[0]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from binomia.arrays import Floats
 from binomia.errors import quote
-from binomia.filtering.resampling import EFFECTIVE
+from binomia.filtering.likelihood import hardest_rows
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
 from binomia.fitting.draws import Sampled
 from binomia.fitting.target import Target
@@ -14,7 +14,7 @@ from binomia.fitting.tuning import HARMFUL_NOISE
 from binomia.fitting.unknowns import REACH
 from binomia.models.laws import Law
 
-_MANY_PARTICLES = 10_000
+_FOR_NAMING_ROWS, _NEIGHBOURS = 1024, 96
 _SUSPECT, _FAR_IN_THE_TAIL = 2.3, 3.3  # as normal scores: one in 100, and in 2,000
 _PILED, _RIDGE = 1.2, 0.95
 
@@ -36,11 +36,14 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
         f"the aim is at least {ess}, and under {HIGHEST_R_HAT}."
     )
     if target.noise_found > HARMFUL_NOISE:
-        effective = target.filter(sampled.trace.z[-1].repeat(2, axis=0)).record[..., EFFECTIVE]
+        particles = max(target.particles, _FOR_NAMING_ROWS)
+        target.use(False, _FOR_NAMING_ROWS)
+        best = sampled.trace[np.unravel_index([sampled.trace.log_posterior().argmax()] * 4, sampled.trace.z.shape[:2])]
+        rows = hardest_rows(target.observed, target.filter(best.z).record.mean(axis=1))
         problems.append(
-            f"Even with {target.particles:,} particles, few runs follow the data; the hardest to match is "
-            f"{target.observed.describe(int(np.argmin(effective.mean(axis=1))))}. Check that row, or allow more "
-            "scatter, with negative_binomial(mean, size) and a prior on the size."
+            f"Even with {particles:,} particles, few runs follow the data; the hardest to match is {rows}. Check those "
+            "rows, or allow more scatter, with negative_binomial(mean, size) and a prior on the size, or with noise in "
+            "the rates."
         )
     if target.spent >= 1:
         problems.append(
@@ -52,15 +55,8 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
 
 def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
     """What to know even of draws that can be trusted."""
-    notes = []
-    if target.bad_value and (share := sampled.trace.broken.mean()) > 0.01:
-        notes.append(
-            f"At {share:.0%} of the draws some runs met a bad value and were ruled out, which changes the model and "
-            f"may stop a forecast. One was {target.bad_value}."
-        )
-    elif target.bad_value:
-        notes.append(f"The priors reach values that the model can't take, which were ruled out: {target.bad_value}.")
     z = sampled.trace.z.reshape(-1, target.dimension)
+    notes = list(_on_bad_values(target, sampled, z))
     priors = target.unknowns.marginals()
     for name, values, scores in zip(
         target.unknowns.labels, target.unknowns.flat(target.unknowns.values(z)).T, z.T, strict=True
@@ -77,6 +73,25 @@ def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
             f"(correlation up to {abs(correlations).max():.3f})."
         )
     return notes
+
+
+def _on_bad_values(target: Target, sampled: Sampled, z: Floats) -> Iterator[str]:
+    """They matter only if runs meet them at the draws, or just beside them."""
+    if not (target.bad_value or target.is_guided):
+        return
+    if (share := sampled.trace.broken.mean()) > 0.01:
+        broken = sampled.trace.z[sampled.trace.broken][:: 1 + int(share * len(z)) // _NEIGHBOURS]
+        if example := target.bad_value_at(broken, min(target.particles, 256)):
+            yield (
+                f"At {share:.0%} of the draws some runs met a bad value and were ruled out, which changes the model "
+                f"and may stop a forecast. One was {example}."
+            )
+        return
+    here, first, second = z[target.generator.integers(len(z), size=(3, _NEIGHBOURS))]
+    beside = target.evaluate(here + (first - second) / 3)
+    cut_off = beside.z[beside.broken & ~beside.is_possible]
+    if len(cut_off) > 1 and (example := target.bad_value_at(cut_off, min(target.particles, 32))):
+        yield f"The posterior reaches values that the model can't take, which were ruled out: {example}."
 
 
 def _on_reach(name: str, prior: Law, values: Floats, scores: Floats, converged: bool) -> Iterator[str]:

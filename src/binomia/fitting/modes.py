@@ -33,7 +33,9 @@ class Mode(NamedTuple):
 
 def find_modes(target: Target) -> list[Mode]:
     """Those that may matter, the heaviest first. There are none if every guess fails."""
-    size = int(np.clip(_SCAN_WORK / (_COLD if target.twin else 1) / target.work_of_a_guess, _FEWEST_SCANNED, _MOST_SCANNED))
+    size = int(
+        np.clip(_SCAN_WORK / (_COLD if target.twin else 1) / target.work_of_a_guess, _FEWEST_SCANNED, _MOST_SCANNED)
+    )
     size = min(size, target.affordable(0.1)) if target.is_exact else size
     # A narrow mode far out in the prior is found only by draws that are wider than the prior.
     z = target.generator.standard_normal((size, target.dimension)) * target.generator.uniform(0.5, 2.2, (size, 1))

@@ -47,7 +47,9 @@ class _Region(NamedTuple):
         dimension, covariance = self.whole.means.shape[1], self.whole.factors[0] @ self.whole.factors[0].T
         lines = covariance / np.sqrt(np.diag(covariance))[:, None]  # how all move when one moves by its sd
         # From a QR factor, since the covariance of a thin ridge can be too near singular for Cholesky's method.
-        roots = np.concatenate([self.whole.factors.repeat(dimension, axis=0), math.sqrt(_STRETCH**2 - 1) * lines[..., None]], axis=2)
+        roots = np.concatenate(
+            [self.whole.factors.repeat(dimension, axis=0), math.sqrt(_STRETCH**2 - 1) * lines[..., None]], axis=2
+        )
         stretched = np.linalg.qr(roots.swapaxes(1, 2), mode="r").swapaxes(1, 2)
         reserved = caution * np.r_[np.full(dimension, _STRETCHED_SHARE / dimension), _WIDE_SHARE]
         return _Clusters(

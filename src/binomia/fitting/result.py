@@ -17,18 +17,29 @@ import xarray as xr
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.distributions.arrays import interval_mass
+from binomia.errors import InputError
+from binomia.filtering.observed import read_observed
 from binomia.fitting import storage
 from binomia.fitting.diagnostics import diagnose
+from binomia.fitting.estimation import Effort, estimate
+from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.unknowns import Unknowns
-from binomia.forecasting import forecasts
+from binomia.forecasting import forecasts, histories
 from binomia.forecasting.posterior import Posterior
 from binomia.models.timeline import times_of
+from binomia.tables.reading import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Posterior):
-    """A posterior, and how it was found. `problems` say why it didn't converge; `notes`, what else to know."""
+    """A posterior, and how it was found. `problems` say why it didn't converge; `notes`, what else to know.
 
+    `scores` are the draws on the scale of the search, and `options` those that `update` gives again.
+    """
+
+    log_evidence: LogEvidence
+    scores: Floats | None
+    options: Mapping[str, Any]
     seed: int
     evaluations: int
     problems: tuple[str, ...]
@@ -94,6 +105,41 @@ class Fit(Posterior):
         """The prior of each row of the summary that has one of its own."""
         return Unknowns(self.model).marginals()
 
+    def states(
+        self,
+        keep: str | Iterable[str] | None = None,
+        *,
+        runs: float = 1000,
+        every: float | None = None,
+        rng: Seed = None,
+        threads: int | None = None,
+    ) -> xr.Dataset:
+        """Whole hidden paths, given all the rows. Each run has one draw's parameters.
+
+        The result is as from `simulate`, at the rows' times or `every` so many time units.
+        """
+        runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
+        return self._marked(histories.states(self, keep, runs, every, seed, threads))
+
+    def update(
+        self, data: Data, *, budget: float | None = None, rng: Seed = None, threads: int | None = None, **options: Any
+    ) -> Self:
+        """A new fit to the whole of a longer or revised table. It starts from this one, and keeps its `options`."""
+        observed = self.observed
+        start = str(observed.calendar) if observed.calendar and not observed.start else observed.start
+        options = {**self.options, "start": start, "gaps": self.gaps, "cumulative": self.cumulative} | options
+        effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
+        model, observed = read_observed(self.model, data, time := options.pop("time", None), **options)
+        kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative")}
+        fields = estimate(model, observed, effort, self.scores if self.converged else None)
+        return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
+
+    def announced(self) -> Self:
+        """Itself, after a warning for all that is worth knowing."""
+        for message in [*filter(None, [self.warning]), *self.notes]:
+            warnings.warn(message, stacklevel=3)
+        return self
+
     def forecast(
         self,
         *,
@@ -119,7 +165,8 @@ class Fit(Posterior):
         self,
         cases: Mapping[str, Mapping[str, Any]],
         *,
-        until: Any,
+        until: Any = None,
+        since: Any = None,
         runs: float = 1000,
         rng: Seed = None,
         threads: int | None = None,
@@ -127,9 +174,14 @@ class Fit(Posterior):
         """Each flow's total from the last row to `until`, by (scenario, run), under each named set of changes.
 
         The scenarios share their draws and random numbers, so `differences` gives the cases that a change averts.
+        With `since`, they start from the hidden state at that past time, and `until` is by default the last row's.
         """
         runs, seed, threads = whole_number("runs", runs, low=1), seed_from(rng), thread_count(threads)
-        return self._marked(forecasts.scenarios(self, cases, until, runs, seed, threads))
+        if until is None and since is None:
+            raise InputError("scenarios need a time to run `until`, or a past one to run `since`")
+        origin = self if since is None else histories.as_of(self, since, runs, seed, threads)
+        until = float(self.data.index[-1]) if until is None else until
+        return self._marked(forecasts.scenarios(origin, cases, until, runs, seed, threads))
 
     def predict(
         self, *, runs: float = 1000, one_ahead: bool = False, rng: Seed = None, threads: int | None = None
@@ -146,8 +198,9 @@ class Fit(Posterior):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, whose name ends in .nc."""
         history = {"seed": str(self.seed), "evaluations": self.evaluations}
-        history |= {"problems": json.dumps(self.problems), "notes": json.dumps(self.notes)}
-        storage.save(self, path, self._verdict() | history)
+        history |= {"log_evidence": self.log_evidence.value, "log_evidence_se": self.log_evidence.se}
+        history |= {name: json.dumps(getattr(self, name), default=str) for name in ("problems", "notes", "options")}
+        storage.save(self, path, self.scores, self._verdict() | history)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -160,7 +213,7 @@ class Fit(Posterior):
         even = spacing.rows_between(self.model, calendar, int(steps[0]), int(steps[-1]))
         usually = "" if np.array_equal(even, steps) else "mostly " if spacing.regular else "about "
         apart = f"s, {usually}{spacing.in_words(self.model, calendar)} apart," if rows > 1 else ""
-        method = "exact likelihood" if self.particles == 1 else f"{self.particles:,} particles"
+        method = "exact likelihood" if self.particles == 1 else f"{self.particles:,}{' guided' * self.guided} particles"
         return (
             f"Fit of {self.model.description or 'a model'}: {'converged' if self.converged else 'NOT CONVERGED'}\n"
             f"{rows:,} row{apart} from a start at {calendar or f'{self.observed.start:g}'}; "

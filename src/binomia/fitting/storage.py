@@ -3,8 +3,9 @@
 The file has the draws as variables by (chain, draw[, group]). All else has a name that no model can use, or is an
 attribute. The model is JSON, and the seed is text because it may not fit in 64 bits.
 
-Format 2 adds two attributes in JSON. `rows` has their spacing, their calendar, and the options that settled what they
-count; `state` names the entries of the end states. Format 1 is read by working those out as its writer did.
+Format 2 adds the draws' normal scores, the evidence, how the filter was run, and three attributes in JSON. `rows` has
+their spacing, their calendar, and the options that settled what they count; `state` names the entries of the end states;
+and `options` are those for an update. Format 1 is read by working out the rows and the state as its writer did.
 """
 
 import json
@@ -16,10 +17,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from binomia.arrays import Floats
 from binomia.engine.building import build
 from binomia.errors import InputError, quote
 from binomia.filtering.observed import Observed
 from binomia.filtering.spacing import Spacing, median_gap
+from binomia.fitting.evidence import LogEvidence
 from binomia.forecasting.posterior import Posterior, by_variable
 from binomia.models.model import Model
 from binomia.tables.atomic import check_writable
@@ -31,7 +34,7 @@ FORMAT = 2
 _CALENDARS = {"equal days": Calendar, "equal months": MonthlyCalendar, "months of 31 days": PaddedCalendar}
 
 
-def save(fit: Posterior, path: str | os.PathLike[str], history: dict[str, Any]) -> None:
+def save(fit: Posterior, path: str | os.PathLike[str], scores: Floats | None, history: dict[str, Any]) -> None:
     check_writable(path, [".nc"])
     observed = fit.observed
     saved = fit.draws.assign(
@@ -40,6 +43,7 @@ def save(fit: Posterior, path: str | os.PathLike[str], history: dict[str, Any]) 
             "fit.steps": ("fit.row", observed.steps),
             "fit.counts": (("fit.row", "fit.column"), observed.counts),
         }
+        | ({} if scores is None else {"fit.scores": (("chain", "draw", "fit.unknown"), scores)})
     )
     saved.attrs = history | {
         "binomia_fit_format": FORMAT,
@@ -49,6 +53,8 @@ def save(fit: Posterior, path: str | os.PathLike[str], history: dict[str, Any]) 
         "rows": json.dumps(_rows(observed)),
         "state": json.dumps({name: each.shape[-1] for name, each in fit.end_states.items()}),
         "particles": fit.particles,
+        "guided": int(fit.guided),
+        "noise": fit.noise,
     }
     write_table(saved, path)
 
@@ -95,7 +101,8 @@ def _from_format_1(saved: xr.Dataset) -> xr.Dataset:
     names = [f"{name}.{stage}" for name, each in parts.compartments.items() for stage in range(each.stages)]
     names += [f"{name}.fraction" for name, flow in parts.flows.items() if flow.kind == "count"]
     added = {"model": model | {"scheme": "euler"}, "rows": rows, "state": dict.fromkeys(names, len(parts.groups) or 1)}
-    return saved.assign_attrs({name: json.dumps(value) for name, value in added.items()})
+    unknown = {"guided": 0, "noise": 1.0, "log_evidence": np.nan, "log_evidence_se": np.nan, "options": "{}"}
+    return saved.assign_attrs({name: json.dumps(value) for name, value in added.items()} | unknown)
 
 
 def _fields(saved: xr.Dataset) -> dict[str, Any]:
@@ -125,6 +132,11 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         "observed": Observed(steps, counts, float(attributes["start"]), calendar, spacing, rows["gaps"], totals),
         "draws": draws,
         "end_states": by_variable(end_states, sizes),
+        "scores": saved["fit.scores"].to_numpy() if "fit.scores" in saved else None,
+        "log_evidence": LogEvidence(float(attributes["log_evidence"]), float(attributes["log_evidence_se"])),
+        "guided": bool(attributes["guided"]),
+        "noise": float(attributes["noise"]),
+        "options": json.loads(attributes["options"]),
         **{name: int(attributes[name]) for name in ("seed", "particles", "evaluations")},
         **{name: tuple(json.loads(attributes[name])) for name in ("problems", "notes")},
     }

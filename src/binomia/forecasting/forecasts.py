@@ -34,6 +34,7 @@ from binomia.tables.calendars import Calendar, one_time
 from binomia.tables.periods import spell
 
 _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
+_BLIND_PARTICLES = 1024  # a guided filter knows the rows to come, so a prediction can't use one
 
 
 def forecast(
@@ -148,7 +149,8 @@ def predict(fit: Posterior, runs: int, one_ahead: bool, seed: int, threads: int)
     values, _ = fit.choose(min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
     if one_ahead:
         filter_ = Filter(model, observed, model.unknowns, lenient=True)
-        filtered = filter_.run(values, fit.particles, np.random.default_rng([seed, 1]), threads, every_row=True)
+        particles = max(fit.particles, _BLIND_PARTICLES) if fit.guided else fit.particles
+        filtered = filter_.run(values, particles, np.random.default_rng([seed, 1]), threads, every_row=True)
         sound = np.flatnonzero(filtered.rows_matched == filtered.rows_matched.max())
         shared = sound[np.arange(runs) % len(sound)]
         values = {name: each[shared] for name, each in values.items()}

@@ -13,13 +13,18 @@ from binomia.models.model import Model
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Posterior:
-    """`draws` are by (chain, draw). Each has its state at the last row, in end_states[variable][chain, draw, entry]."""
+    """`draws` are by (chain, draw). Each has its state at the last row, in end_states[variable][chain, draw, entry].
+
+    They came from filters with so many `particles`, perhaps `guided`, whose log-likelihoods had the sd `noise`.
+    """
 
     model: Model
     observed: Observed
     draws: xr.Dataset
     end_states: Mapping[str, Floats]
     particles: int
+    guided: bool = False
+    noise: float = 1.0
 
     def choose(self, runs: int, seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """For each run, one draw's unknowns and its end state. No draw is used again until all have been."""

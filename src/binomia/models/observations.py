@@ -82,7 +82,13 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "poisson": Family((_argument("mean"),), log_poisson, lambda rng, mean: rng.poisson(mean), lambda mean: (mean, mean), is_smooth=True),
+    "poisson": Family(
+        (_argument("mean"),),
+        log_poisson,
+        lambda rng, mean: rng.poisson(mean),
+        lambda mean: (mean, mean),
+        is_smooth=True,
+    ),
     "binomial": Family(
         (_argument("number of trials", whole=True), _argument("probability", high=1)),
         lambda y, n, p: log_binomial(y, n, p, 1 - p),
