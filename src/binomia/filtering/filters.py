@@ -129,7 +129,7 @@ class Filter:
         def work(part: slice, cancellation: Cancellation, threads: int = 1) -> None:
             streams = np.arange(part.start * particles, part.stop * particles, dtype=np.uint64)
             chosen = {name: values[part] for name, values in starts.items()}
-            guide = self.twin and self.twin.solve(chosen, near, promising=True, cancellation=cancellation)
+            guide = self.twin.solve(chosen, near, promising=True, cancellation=cancellation) if self.twin else None
             if part.stop - part.start > 1:
                 chosen = {name: values.repeat(particles, axis=0) for name, values in chosen.items()}
             options = {"series": self.series} | ({"feed": guide.law, "repeats": particles} if guide else {})

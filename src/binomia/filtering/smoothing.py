@@ -5,6 +5,7 @@ whatever outputs are wanted.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,9 @@ def replay(
     def work(part: slice, cancellation: Cancellation) -> None:
         filters, paths = (each[part] for each in chosen)
         values, streams = {name: each[filters] for name, each in inputs.items()}, filtered.lineages[:, filters, paths]
-        options = {"feed": filter_.twin.solve(values, near, cancellation=cancellation).law} if filter_.twin else {}
+        options: dict[str, Any] = (
+            {"feed": filter_.twin.solve(values, near, cancellation=cancellation).law} if filter_.twin else {}
+        )
         given = program.pack(streams[0], values | {STATE: beginning.run(0, streams[0], values, [0])[:, 0].T})
         first, done, places = 0, 0, program.inputs[STATE]
         for stage, last in enumerate(ends):

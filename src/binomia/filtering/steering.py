@@ -133,7 +133,13 @@ def twin_of(process: Process, layout: Layout) -> tuple[Process, list[tuple[int, 
     slopes = jacobian([*updates, *terms[::2], density], [*(each.node for each in variables), *leaves])
     pattern = sorted(slopes, key=lambda place: place[::-1])
     cost = graph.total_of([ZERO, *(graph.add_up(z * z) for z in leaves)]) * 0.5
-    outputs = [density - cost, *(each.node for each in variables), *leaves, *terms[1::2], *map(slopes.get, pattern)]
+    outputs = [
+        density - cost,
+        *(each.node for each in variables),
+        *leaves,
+        *terms[1::2],
+        *map(slopes.__getitem__, pattern),
+    ]
     law = _Law(smooth, layout, graph.per_run(PACE))
     aims = {z: graph.take(law.scores(graph.places(z).size), graph.places(z)) for z in leaves}
     return smooth.reporting(outputs).rewritten(lambda old, node: aims.get(old, node)), pattern

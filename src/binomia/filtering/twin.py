@@ -77,7 +77,7 @@ class Twin:
         self.resampled = np.append(np.arange(stride - 1, len(self._steps) - 1, stride), len(self._steps) - 1)
         self._places = np.full(self._steps[-1], -1)
         self._places[self._steps[self.resampled[:-1]]] = range(len(self.resampled) - 1)
-        each = self._program.work() + self._program.work(Section.REPORT) + 3 * self._program.outputs
+        each: float = self._program.work() + self._program.work(Section.REPORT) + 3 * self._program.outputs
         each += (len(pattern) + layout.scores * layout.states / 2) * (layout.states + layout.scores) / 2
         self.work = 4 * each * int(self._steps[-1])  # for a lane that starts near its answer
         self.lanes = LANES * int(np.clip(3e7 / (LANES * self.work), 1, 8))  # to solve together
@@ -148,7 +148,12 @@ class Twin:
         value, going = np.full(lanes, -np.inf), np.ones(lanes, bool)
         with np.errstate(all="ignore"):
             for attempt in range(rounds):
-                options = {"first_step": steps.start, "series": self._series, "feed": law, "cancellation": cancellation}
+                options: dict[str, Any] = {
+                    "first_step": steps.start,
+                    "series": self._series,
+                    "feed": law,
+                    "cancellation": cancellation,
+                }
                 self._program.run_packed(0, given, steps, out=trial.swapaxes(0, 1), **options)
                 found = trial[:, 0].sum(axis=0)
                 better = going & (found > value) if attempt else going

@@ -63,7 +63,7 @@ def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, 
             done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / wanted, 0.95)
             progress.update(done, f"Sampling: ESS {effective:.0f}")
             left = len(pool) * (wanted / effective - 1)
-            is_poor = effective < _POOR * len(pool) and len(pool) >= 2 * pilot or effective > 8 * wanted
+            is_poor = (effective < _POOR * len(pool) and len(pool) >= 2 * pilot) or effective > 8 * wanted
             if is_poor or (left > wanted / attainable * 1.3**refits and refits < _MOST_REFITS):
                 break
             size = int(np.clip(left, len(pool) / 6, len(pool)))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.fitting.target import Target
@@ -89,7 +90,7 @@ def _heights(target: Target, z: Floats, near: Floats | None) -> Floats:
     return target.guess(z, near, finely=near is not None) - 0.5 * (z**2).sum(axis=1)
 
 
-def _beyond_a_valley(target: Target, starts: Floats, mode: Mode) -> Floats:
+def _beyond_a_valley(target: Target, starts: Floats, mode: Mode) -> NDArray[np.bool_]:
     """Whether the straight way from each start to the mode ever goes down."""
     shares = np.linspace(0, 1, 8)[:, None, None]
     lines = starts + shares * (mode.z - starts)

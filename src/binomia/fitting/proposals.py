@@ -50,7 +50,7 @@ class _Region(NamedTuple):
         roots = np.concatenate(
             [self.whole.factors.repeat(dimension, axis=0), math.sqrt(_STRETCH**2 - 1) * lines[..., None]], axis=2
         )
-        stretched = np.linalg.qr(roots.swapaxes(1, 2), mode="r").swapaxes(1, 2)
+        stretched = np.linalg.qr(roots.swapaxes(1, 2)).R.swapaxes(1, 2)
         reserved = caution * np.r_[np.full(dimension, _STRETCHED_SHARE / dimension), _WIDE_SHARE]
         return _Clusters(
             self.share * np.r_[self.fitted.shares * (1 - reserved.sum()), reserved],

@@ -15,8 +15,8 @@ from binomia.engine.assembler import assemble
 from binomia.engine.building import build
 from binomia.engine.passes import STATE
 from binomia.errors import InputError, quote
-from binomia.filtering.filters import Filter
 from binomia.filtering.coverage import flow_columns
+from binomia.filtering.filters import Filter
 from binomia.filtering.spacing import median_gap
 from binomia.forecasting.posterior import Posterior
 from binomia.forecasting.regrouping import added_up, is_divisible
