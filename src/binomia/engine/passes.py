@@ -34,10 +34,10 @@ def tallies(process: Process) -> dict[str, Node]:
     return {name: process.variables[f"{name}.tally"].node for name in process.moves}
 
 
-def cleared(process: Process, when: Node) -> Process:
-    """The tallies, under new names, go back to 0 as a step begins in which `when` holds, and not at each report."""
+def cleared(process: Process, when: Node, suffix: str = "") -> Process:
+    """The tallies go back to 0 as a step begins in which `when` holds, not at each report. Their names gain `suffix`."""
     old = [each for each in process.variables.values() if each.is_tally]
-    new = {each.node: variable(f"({each.name} {len(process.state)})", each.node.shape) for each in old}
+    new = {each.node: variable(each.name + suffix, each.node.shape) for each in old}
     reported = graph.rewrite(process.outputs, lambda old, node: new.get(old, node))
     updated = process.rewritten(
         lambda old, node: graph.broadcast(where(when, 0, new[old]), old.shape) if old in new else node

@@ -61,6 +61,8 @@ class Filter:
     Particles are resampled after each of the `stages`, which are slices of the rows. With a `twin`, they come in
     multiples of 32, their draws are steered, and they are resampled by their promise of the rows to come as well. Then
     only the sum of the rows' terms means anything, and only the last row's states.
+
+    A filter that begins `after` some steps is given its state among the inputs.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Filter:
         lenient: bool = False,
         twin: Twin | None = None,
         traced: bool = False,
+        after: int = 0,
     ):
         self.model, self.observed, self.twin, self._traced = model, observed, twin, traced
         self._lenient, steps = lenient or twin is not None, observed.steps
@@ -92,9 +95,9 @@ class Filter:
         self._program = assemble(passes.resumed(process).reporting([process.outputs[0], *state, *others]))
         self._beginning, self._others = assemble(passes.first_state(process)), 1 + self._state_size + len(riders)
         self._program.require_series(0, int(steps[-1]))
-        self._first_steps, self._work_per_step = [0, *steps[:-1].tolist()], self._program.work()
+        self._first_steps, self._work_per_step = [after, *steps[:-1].tolist()], self._program.work()
         per_row = self._program.work(Section.REPORT) + 6 * self._program.outputs + 20
-        self.work_per_particle = self._work_per_step * int(steps[-1]) + per_row * len(steps)
+        self.work_per_particle = self._work_per_step * (int(steps[-1]) - after) + per_row * len(steps)
 
     def work(self, particles: int) -> float:
         """That of one filter."""
@@ -119,7 +122,7 @@ class Filter:
         size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3 + rows * self._traced)
         require_memory("the particles", size, advice="use fewer")
         key, uniforms = int(generator.integers(2**63)), generator.random(((rows + 1) * (particles > 1), filters))
-        starts = {**inputs, STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T}
+        starts = {STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T, **inputs}
         record, states = (
             np.zeros((rows, filters, RECORDED)),
             np.empty((rows if every_row else 1, self._state_size, filters)),

@@ -23,7 +23,7 @@ from binomia.workers import Cancellation, in_pieces, plan
 
 def replayable(filter_: Filter) -> Process:
     """The filter's process with fresh tallies, for the caller to give outputs to."""
-    return passes.with_tallies(passes.cleared(filter_.process, follows_a_row(filter_.model)))
+    return passes.with_tallies(passes.cleared(filter_.process, follows_a_row(filter_.model), " of the row"))
 
 
 def replay(
