@@ -9,11 +9,11 @@ from packaging.requirements import Requirement
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 ALLOWED = {each.name: each.specifier for each in map(Requirement, PROJECT["dependencies"])}
 COLAB = {
-    "duckdb": "1.3.2",
     "matplotlib": "3.10.0",
     "numba": "0.61.2",
     "numpy": "2.0.2",
     "pandas": "2.2.3",
+    "pyarrow": "18.1.0",
     "rich": "13.9.4",
     "scipy": "1.16.3",
     "typer": "0.27.3",

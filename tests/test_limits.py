@@ -5,7 +5,6 @@ import pytest
 import binomia as bn
 from binomia import limits
 from binomia.checks import thread_count
-from binomia.tables.database import connect, interruptibly
 
 GIB = 2**30
 
@@ -80,12 +79,3 @@ def test_a_result_too_large_for_the_job_is_refused(machine):
     machine(slurm={"MEM_PER_NODE": 1000})
     with pytest.raises(bn.InputError, match=r"0\.8 GB, over half .* \(1\.0 GB, as limited by Slurm\)"):
         bn.Beta(1, 1).sample(10**8)
-
-
-def test_duckdb_keeps_within_the_limits(machine):
-    machine(slurm={"CPUS_PER_TASK": 3, "MEM_PER_NODE": 20})
-    with connect() as connection:
-        settings = connection.execute("SELECT current_setting('threads'), current_setting('memory_limit')")
-        assert settings.fetchone() == (3, "16.0 MiB")
-        with pytest.raises(MemoryError):
-            interruptibly(connection, lambda: connection.execute("SELECT list(range) FROM range(10000000)").fetchone())

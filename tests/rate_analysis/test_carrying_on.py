@@ -140,3 +140,26 @@ def test_none_settles_what_a_table_does_not_record():
     first = {"day": ["2025-01-06"], "successes": [3.0], "trials": [10.0]}
     table = bn.rates(DATA[:1], successes="k", trials="n", time="day", period="none", half_life="none", previous=first)
     assert table["trials"].tolist() == [10, 110]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 40_000])
+@pytest.mark.parametrize("total", [False, True])
+def test_a_file_that_has_grown_is_refused(tmp_path, rows, total):
+    def save(lines):
+        ending = f"Total,{sum(won for _, won in lines)},{100 * len(lines)}\n" * total
+        path.write_text("day,won,of\n" + "".join(f"{day},{won},100\n" for day, won in lines) + ending)
+
+    path, columns, old = tmp_path / "log.csv", {"successes": "won", "trials": "of"}, [("2024-01-01", 50)] * rows
+    save(old)
+    write_table(with_fingerprints(bn.rates(path, **columns)), saved := tmp_path / "r.csv")
+    save([*old, ("2024-01-03", 1)])
+    with pytest.raises(bn.InputError, match=f"begins with a batch of {rows:,} row.*repeated to add"):
+        bn.rates(path, **columns, previous=saved)
+    assert bn.rates(path, **columns, previous=saved, repeated="add")["trials"].item() == 200 * rows + 100
+    save([*old[:-1], ("2024-01-01", 49), ("2024-01-03", 1)])
+    assert bn.rates(path, **columns, previous=saved)["trials"].item() == 200 * rows + 100
+
+
+def test_outcomes_that_begin_with_the_same_counts_in_another_order_are_new():
+    first = bn.rates({"won": [1, 0, 0, 1]}, successes="won")
+    assert bn.rates({"won": [0, 1, 1, 0, 1]}, successes="won", previous=first)["trials"].item() == 9

@@ -7,18 +7,19 @@ import io
 import json
 from datetime import date
 
-import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 import binomia as bn
 from binomia.models.files import read_keys
-from binomia.tables import cutting, decoding, delimited
+from binomia.tables import decoding, delimited
 from binomia.tables.reading import open_table
 from binomia.tables.writing import TABLE_SUFFIXES, write_table
 
@@ -45,19 +46,24 @@ def save(request, tmp_path, monkeypatch):
 )
 def test_cutting_agrees_with_the_csv_module_or_declines(lines):
     text = "\n".join(lines) + "\n"
-    try:
-        columns = cutting.cut(text.encode(), ",", 4, range(4), words_matter=True)
-    except cutting.Irregular:
-        return
-    rows = csv.reader(io.StringIO(text), skipinitialspace=True)
-    assert list(map(list, zip(*columns, strict=True))) == [row + [""] * (4 - len(row)) for row in rows]
+    rows = list(csv.reader(io.StringIO(text), skipinitialspace=True))
+    width = len(rows[0]) or 1
+    if columns := delimited._cut(text.encode(), ",", width):
+        found = [[str(cell).strip() for cell in row] for row in zip(*columns, strict=True)]
+        assert found == [[cell.strip() for cell in row] or [""] * width for row in rows]
 
 
-def test_cutting_takes_quotes_short_rows_and_long_cells():
-    block = b'"a,b",123456789012345678\n\n"say ""x""",123456789012345679\nc\n'
-    first, second = cutting.cut(block, ",", 2, range(2), words_matter=True)
-    assert list(first) == ["a,b", "", 'say "x"', "c"]
-    assert list(second) == ["123456789012345678", "", "123456789012345679", ""]
+def test_quotes_and_short_rows(save):
+    table = open_table(save('a,b\n"a,b",123456789012345678\n\n"say ""x""", "1,2"\nc\n'))
+    assert table.raw("a").tolist() == ["a,b", 'say "x"', "c"]
+    assert table.raw("b").tolist() == ["123456789012345678", "1,2", ""]
+
+
+def test_json_lines_keep_long_integers_and_the_clock(save):
+    rows = [{"id": 2**64 + at, "at": "2024-03-01T23:30:00-05:00" if at else None} for at in range(2)]
+    path = save("\n".join(map(json.dumps, rows)))
+    assert open_table(path).labels("id").tolist() == [str(2**64), str(2**64 + 1)]
+    assert days(save(path.read_text().replace("1844674", "")), undated="drop") == {"01": 1}
 
 
 @pytest.mark.parametrize(
@@ -134,7 +140,8 @@ def test_local_midnights_are_on_the_same_days_in_every_format(tmp_path, zone):
 
 
 def test_midnights_in_parquet_that_names_no_zone_are_asked_about(tmp_path):
-    duckdb.sql("SELECT '2024-03-30 00:00:00+09'::TIMESTAMPTZ AS at").write_parquet(str(path := tmp_path / "t.parquet"))
+    instants = pa.table({"at": pd.to_datetime(["2024-03-30 00:00:00+09"])})
+    parquet.write_table(instants, path := tmp_path / "t.parquet", store_schema=False)
     with pytest.raises(bn.InputError, match=r"row 1, .* set the option zone"):
         days(path)
     assert [days(path, zone=zone) for zone in ("Asia/Tokyo", "UTC")] == [{"30": 1}, {"29": 1}]
@@ -160,7 +167,6 @@ def test_columns_of_uncommon_types():
 
 @pytest.mark.parametrize("kind", ["date32[pyarrow]", "timestamp[s][pyarrow]"])
 def test_arrow_dates(kind):
-    pytest.importorskip("pyarrow")
     column = pd.Series([date(2024, 3, 1), None], dtype="date32[pyarrow]").astype(kind)
     assert days(pd.DataFrame({"at": column}), undated="drop") == {"01": 1}
 

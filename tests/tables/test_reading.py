@@ -188,12 +188,13 @@ def test_a_total_is_checked_against_more_than_a_column_of_constants(read):
         ("b,b\n1,2\n", "2 columns are named 'b'"),
         ('{"b": 1}\n[2]\n', "row 2: .* is not an object"),
         ('{"b":' + "[" * 100_000, "not JSON"),
+        ('{"b": "\\ud800"}', "row 1: not JSON"),
         (b"\x89PNG\0\0\0\x01\xff\x81", "not a text file"),
         (b"PK\x03\x04 cut short", "as a workbook"),
         (b"PAR1 cut short", "can't read"),
         (b"\x1f\x8b cut short", "can't read"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_broken_files(read, content, complaint):
     with pytest.raises(InputError, match=complaint):

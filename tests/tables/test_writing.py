@@ -5,10 +5,10 @@ import stat
 import subprocess
 import sys
 
-import duckdb
 import h5py
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xarray as xr
 from hypothesis import given
@@ -32,7 +32,7 @@ READERS = {
         path, converters={"rate": lambda cell: float(cell or "nan"), "label": cells.restore_text}
     ),
     ".json": lambda path: pd.DataFrame(json.loads(path.read_bytes())),
-    ".parquet": lambda path: duckdb.read_parquet(str(path)).df(),
+    ".parquet": lambda path: pl.read_parquet(path.read_bytes()).to_pandas(),
     ".nc": lambda path: xr.load_dataset(path, engine="h5netcdf").to_dataframe(),
 }
 
@@ -63,6 +63,13 @@ def test_json_written_in_parts_is_one_array(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "_CELLS_AT_ONCE", 40)
     writing.write_table(FRAME, path := tmp_path / "parts.json")
     assert READERS[".json"](path)["label"].tolist() == LABELS
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1))
+def test_a_float_is_written_exactly_and_as_a_float(values):
+    written = as_csv(pd.DataFrame({"x": values})).split()[1:]
+    assert list(map(float, written)) == values
+    assert not any(cell.lstrip("-").isdecimal() for cell in written)
 
 
 def test_no_csv_cell_is_a_formula():

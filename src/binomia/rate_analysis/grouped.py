@@ -33,8 +33,7 @@ class Plan:
     period: Period | None
     half_life: float | None
     may_repeat: bool
-    batch: str | None  # the fingerprint of the data, unless there is a time
-    seen: Sequence[str]  # those in the earlier result
+    batch: batches.Batch | None  # unless there is a time
 
 
 def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, plan: Plan) -> pd.DataFrame:
@@ -43,7 +42,7 @@ def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, 
             f"{counted.table.name}: the last row is the sum of the others, as a total would be; "
             "delete it, or set the option totals to keep"
         )
-    evidence, names, seen = _evidence(counted, times, previous, plan)
+    evidence, names = _evidence(counted, times, previous, plan)
     groups = max(map(len, names.values()), default=1)
     total = accumulate(evidence, groups, plan.period, plan.half_life) if plan.time else add_up(evidence, groups)
     if (most := total.trials.max()) > MAX_COUNT:
@@ -65,15 +64,15 @@ def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, 
     result = pd.DataFrame(columns, copy=False)
     result.attrs = {"mass": plan.mass, "time": plan.time}
     if plan.batch:
-        result.attrs[batches.FINGERPRINTS] = list(dict.fromkeys([*seen, plan.batch]))
+        result.attrs[batches.FINGERPRINTS] = plan.batch.fingerprints(counted)
     # A lone batch can be known by its counts if saving loses the attrs, but a sum of batches can't.
     return result if previous is None else batches.with_fingerprints(result)
 
 
 def _evidence(
     counted: Tally, times: Times | None, previous: Table | None, plan: Plan
-) -> tuple[Evidence, dict[str, pd.Index], Sequence[str]]:
-    """The earlier counts and the new, the names of their groups, and the fingerprints of the earlier counts."""
+) -> tuple[Evidence, dict[str, pd.Index]]:
+    """The earlier counts and the new, and the names of their groups."""
     table, period = counted.table, plan.period
     if period and times is not None:
         times = period.start(period.index(times), dates=times.dtype.kind == "M")
@@ -84,19 +83,18 @@ def _evidence(
         both = earlier.carry_on(old, new, plan.time)
         if plan.time and not plan.may_repeat:
             earlier.refuse_counted(both, table, plan.time)
-        if not plan.batch:
-            return both, names, ()
-        seen = plan.seen or [batches.of_counts(old, names)]
-        if new.trials.any() and not plan.may_repeat:
-            batches.refuse_repeat(table.name, seen, plan.batch, batches.of_counts(new, names))
-        return both, names, seen
+        if plan.batch:
+            plan.batch.seen = plan.batch.seen or [batches.of_counts(old, names)]
+            if new.trials.any() and not plan.may_repeat:
+                plan.batch.refuse_repeat(counted, batches.of_counts(new, names))
+        return both, names
     if plan.pool and not plan.by:
         group, names = np.arange(len(table)), {"group": pd.RangeIndex(1, len(table) + 1)}
     else:
         group, names = number_groups(
             {name: table.groups(name) for name in plan.by}, len(table), table.options.spellings
         )
-    return Evidence(group, times, counted.successes, counted.trials), names, ()
+    return Evidence(group, times, counted.successes, counted.trials), names
 
 
 def _pooled(total: Evidence, mass: float) -> dict[str, Floats]:

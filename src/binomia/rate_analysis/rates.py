@@ -93,11 +93,10 @@ def rates(
     if pool and not by:  # each row is a group, so none may be merged
         data = open_table(data, expect=counts, **asdict(options))
     by_day = time if span and span.is_whole_days else None
-    counted = tally(data, keys, options, successes=successes, trials=trials, by_day=by_day)
-    times = batch = None
-    if time is None:
-        batch = batches.fingerprint(counted, counts)
-    else:
+    batch = batches.Batch(counts, seen)
+    counted = tally(data, keys, options, successes=successes, trials=trials, by_day=by_day, watch=batch.watch)
+    times = None
+    if time is not None:
         times = counted.table.times(time)
         span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
         half_life = in_own_unit("half_life", half_life, time, times)
@@ -109,5 +108,5 @@ def rates(
             settings.refuse_unrecorded_half_life(earlier)
         if time is not None and times is not None and ask_period and span is None:
             settings.refuse_unrecorded_period(earlier, time, times)
-    plan = Plan(by, prior, mass, pool, time, span, fade, repeated == "add", batch, seen)
+    plan = Plan(by, prior, mass, pool, time, span, fade, repeated == "add", batch if time is None else None)
     return table_of_rates(counted, times, earlier, plan)

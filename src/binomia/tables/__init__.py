@@ -2,4 +2,4 @@
 
 import lazy_loader
 
-__getattr__ = lazy_loader.attach(__name__, submodules=["netcdf"])[0]
+__getattr__ = lazy_loader.attach(__name__, submodules=["netcdf", "parquet"])[0]

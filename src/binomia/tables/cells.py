@@ -4,15 +4,12 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", ".", "-"})
-TOTAL = re.compile(r"(.* |sub-?)?totals?( ?\(.*\))?:?|(sum|summe|gesamt|insgesamt|totale|totaal|合计|合計):?", re.I)
-_TOTAL_FRAGMENTS = ("total", "sum", "gesamt", "totaal", "合", "all", "combined")
 
 _FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[-=+@\t\r]")  # a plain negative number is harmless
 _FLAGS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
@@ -87,21 +84,6 @@ def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and tidy(cell).lower() in BLANKS)
 
 
-def is_total(cell: object) -> bool:
-    return isinstance(cell, str) and len(cell) < 200 and TOTAL.fullmatch(cell.strip()) is not None
-
-
-def may_be_total(cell: object) -> bool:
-    """All is as often a group of its own, so it is a total only where it adds up."""
-    return is_total(cell) or (isinstance(cell, str) and cell.strip().lower() in ("all", "overall", "combined"))
-
-
-def may_hold_total(cells: Sequence[object]) -> bool:
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    joined = "\n".join(texts).lower()  # spares a million names the regular expression
-    return any(fragment in joined for fragment in _TOTAL_FRAGMENTS) and any(map(may_be_total, set(texts)))
-
-
 def is_number(cell: object) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, numbers.Real)
@@ -150,13 +132,6 @@ def parse_label(cell: object) -> str:
     """The cell as a name. A workbook stores the label 7 as 7.0."""
     text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text)
-
-
-def parse_labels(cells: list[Any]) -> list[str]:
-    """The same for many cells, and quickly if all are plain text."""
-    if set(map(type, cells)) == {str} and "".join(cells).isascii():
-        return list(map(str.strip, cells))
-    return list(map(parse_label, cells))
 
 
 def _marks_that_fit(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from binomia.errors import InputError
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
 _FIRST_BLOCK_BYTES = 1 << 18  # which is studied the most closely
 
 

@@ -5,28 +5,25 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
-import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
-from binomia import limits
 from binomia.errors import InputError
+from binomia.tables.arrow import TEXT, grid_from, map_ahead
 from binomia.tables.cells import is_number
-from binomia.tables.cutting import Irregular, count_lines, cut
 from binomia.tables.layout import ROWS_SEARCHED, Row, body, find_layout, grid_of
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
 _SPACES = " "
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-_MOST_THREADS = 4  # each holds a block's cells
 _ENDING_BYTES = 1 << 16  # enough for any notes below a table, which must share a block with its last row
 
 
 def read_delimited(blocks: Iterator[bytes], name: str, request: Request) -> Iterator[Table]:
-    """Cells stay text. They are held as categories, so that each distinct one is converted only once."""
     pieces = _whole_rows(blocks)
     first, is_last = next(pieces)
     separator = _find_separator(first, named_csv=name.lower().endswith(".csv"))
@@ -34,31 +31,33 @@ def read_delimited(blocks: Iterator[bytes], name: str, request: Request) -> Iter
     layout = find_layout(head[:ROWS_SEARCHED], request.expect)
     if not layout.names:
         raise InputError(f"{name} has no rows of data")
-    width, needed = len(layout.names), [at for at, column in enumerate(layout.names) if request.needs(column)]
+    width, start = len(layout.names), next((row for row, _ in head if row >= layout.first_row), layout.first_row)
+    pieces = itertools.chain([(b"".join(first.split(b"\n", start - 1)[start - 1 :]), is_last)], pieces)
+    for block, is_last, columns in map_ahead(lambda piece: (*piece, _cut(piece[0], separator, width)), pieces):
+        if columns:
+            grid, start = grid_from(columns, start), start + len(columns[0])
+        else:
+            rows, start = list(_split_rows(block, separator, start, name)), start + block.count(b"\n")
+            grid = grid_of(rows, width, name, may_be_short=separator != _SPACES).astype(TEXT)
+        grid = body(grid, layout, is_last=is_last, may_have_comments=b"#" in block)
+        yield Table.of(name, layout.names, grid, request.options, separator)
 
-    def table_of(block: bytes, start: int, is_last: bool) -> Table:
-        has_signs, grid = b"#" in block, None
-        if block and separator != _SPACES:
-            with contextlib.suppress(Irregular):
-                chosen = range(width) if block is first or has_signs else needed  # for the head, and for comments
-                columns = cut(block, separator, width, chosen, words_matter=request.totals_anywhere)
-                grid = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(start, start + len(columns[0])), copy=False)
-        if grid is None:
-            rows = list(_split_rows(block, separator, start, name))
-            grid = grid_of(rows, width, name, may_be_short=separator != _SPACES).astype("category")
-        grid = body(grid, layout, is_last=is_last, may_have_comments=has_signs)
-        return Table.of(name, layout.names, grid, request.options, separator)
 
-    start = next((number for number, _ in head if number >= layout.first_row), layout.first_row)
-    first = b"".join(first.split(b"\n", start - 1)[start - 1 :])
-    with ThreadPoolExecutor(threads := min(limits.cores(), _MOST_THREADS)) as pool:
-        begun: deque[Future[Table]] = deque()
-        for block, is_end in itertools.chain([(first, is_last)], pieces):
-            begun.append(pool.submit(table_of, block, start, is_end))
-            start += count_lines(block)
-            if len(begun) > threads:
-                yield begun.popleft().result()
-        yield from (table.result() for table in begun)
+def _cut(block: bytes, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+    """The columns as text, if each line is one full row. Arrow neither pads rows nor sees a quote after a space."""
+    names, has_quotes = list(map(str, range(width))), b'"' in block
+    if separator == _SPACES or (has_quotes and b' "' in block):
+        return None
+    with contextlib.suppress(pa.ArrowInvalid):
+        cells = pa.csv.read_csv(
+            pa.BufferReader(block),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        )
+        if not has_quotes or len(cells) == block.count(b"\n"):
+            return cells.columns
+    return None
 
 
 def _whole_rows(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from binomia.errors import InputError, quote
+from binomia.tables.arrow import from_arrow
 from binomia.tables.options import ReadOptions
 from binomia.tables.table import Table
 
@@ -40,14 +42,9 @@ def _column(name: str, key: object, column: Any) -> pd.Series:
 
 
 def _plain(column: pd.Series) -> pd.Series:
-    """Arrow's dates, times, decimals and so on as Python's, which the parsers know."""
-    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "iufb":
-        return pd.Series(column.to_numpy(object, na_value=None), dtype=object).infer_objects()
-    return column
+    return from_arrow(pa.array(column)) if isinstance(column.dtype, pd.ArrowDtype) else column
 
 
 def _from_polars(column: Any) -> Any:
-    if zone := getattr(column.dtype, "time_zone", None):
-        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
-    is_beyond_numpy = "Int128" in str(column.dtype) or column.dtype.is_nested()
-    return np.fromiter(column.to_list(), object) if is_beyond_numpy else column.to_numpy()
+    is_beyond_arrow = "Int128" in str(column.dtype) or str(column.dtype) == "Object"
+    return column.to_list() if is_beyond_arrow else from_arrow(column.to_arrow())

@@ -20,7 +20,7 @@ def number_groups(
     names: dict[str, pd.Index] = {}
     for column, factor in factors.items():
         codes, distinct = _one_spelling(column, factor, spellings)
-        order = _sorting(distinct)
+        order = distinct.argsort()
         rank = np.empty_like(order)
         rank[order] = np.arange(len(order))
         if count == 1:
@@ -64,13 +64,6 @@ def _typed_as(names: pd.Index, other: pd.Index) -> pd.Index:
 
 def _as_text(names: pd.Index) -> pd.Index:
     return names.astype(str).str.lower() if names.dtype.kind == "b" else names.astype(str)
-
-
-def _sorting(names: pd.Index) -> NDArray[np.intp]:
-    if is_text(names):
-        texts = np.asarray(names, object).tolist()  # Python sorts text several times faster than NumPy does
-        return np.array(sorted(range(len(texts)), key=texts.__getitem__), np.intp)
-    return names.argsort()
 
 
 def _one_spelling(column: str, factor: Factor, spellings: str | None) -> Factor:

@@ -187,7 +187,7 @@ def _reports(table: Table, column: str, group: NDArray[np.intp], times: Times, f
     ]:
         if broken.any():
             at = int(broken.argmax())
-            raise table.error(rows[at + 1], column, rule.format(int(values[at]), table.locate(int(rows[at]))))
+            raise table.error(rows[at + 1], column, rule.format(int(values[at]), table.rows[rows[at]]))
     if falls == "revise":
         return totals[::-1].groupby(group[rows[::-1]]).cummin()[::-1]
     return totals[totals == totals.groupby(group[rows]).cummax()]

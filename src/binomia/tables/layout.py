@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from binomia.errors import InputError, quote
+from binomia.tables.arrow import TEXT
 from binomia.tables.cells import is_number, name_key, restore_text
 from binomia.tables.dates import looks_like_date
 
@@ -89,19 +92,17 @@ def body(grid: pd.DataFrame, layout: Layout, *, is_last: bool = True, may_have_c
 
 
 def without_empty_rows(grid: pd.DataFrame) -> pd.DataFrame:
-    columns = sorted((cells for _, cells in grid.items()), key=_cost_to_search)
-    if any(all(map(str.strip, cells.dtype.categories.tolist())) for cells in columns if cells.dtype == "category"):
-        return grid
-    empty = np.arange(len(grid))
-    for column in columns:
-        cells = column.iloc[empty]
-        empty = empty[np.asarray(cells.map(is_empty) if cells.dtype.kind == "O" else cells.isna(), bool)]
-    return grid.drop(grid.index[empty]) if len(empty) else grid
-
-
-def _cost_to_search(column: pd.Series) -> int:
-    """How many cells Python would have to look at."""
-    return len(getattr(column.dtype, "categories", column)) if column.dtype.kind == "O" else 0
+    empty = grid.index
+    for _, column in grid.items():
+        cells = column if len(empty) == len(grid) else column.loc[empty]
+        if cells.dtype == TEXT:
+            found = pc.or_(pc.utf8_is_space(texts := pa.array(cells.array)), pc.equal(texts, "")).fill_null(True)
+        else:
+            found = pa.array(cells.map(is_empty) if cells.dtype.kind == "O" else cells.isna(), pa.bool_())
+        if not pc.any(found).as_py():
+            return grid
+        empty = empty[np.asarray(found)]
+    return grid.drop(empty)
 
 
 def _rows(grid: pd.DataFrame) -> list[Row]:

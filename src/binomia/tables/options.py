@@ -33,11 +33,7 @@ class Request:
 
     expect: Sequence[str]
     options: ReadOptions
-    only_expected: bool = False  # other columns needn't be read in full...
-    totals_anywhere: bool = True  # ...unless they may label a row as a total
-
-    def needs(self, column: str) -> bool:
-        return not (self.only_expected and column) or name_key(column) in map(name_key, self.expect)
+    only_expected: bool = False  # other columns needn't be searched for
 
 
 def find_column(columns: Sequence[str], column: str, table: str) -> int:

@@ -26,7 +26,6 @@ from binomia.tables.delimited import read_delimited
 from binomia.tables.frames import read_frame
 from binomia.tables.layout import is_empty
 from binomia.tables.options import ReadOptions, Request
-from binomia.tables.parquet import read_parquet
 from binomia.tables.records import read_records
 from binomia.tables.table import ROWS_SAMPLED, Table, join
 from binomia.tables.totals import rows_of_data
@@ -62,7 +61,7 @@ def read_batches(data: Data, request: Request, name: str = "data") -> Iterator[T
         batches = iter([data if isinstance(data, Table) else read_frame(data, name, request.options)])
     head = None
     for batch in filter(len, batches):
-        head = head or [cells.iloc[:ROWS_SAMPLED].copy() for cells in batch.cells]
+        head = head or [cells.take(range(min(len(cells), ROWS_SAMPLED))) for cells in batch.cells]
         yield replace(batch, head=head)
     if head is None:
         raise InputError(f"{name} has no rows of data")
@@ -97,7 +96,7 @@ def _read_by_kind(path: Path, name: str, request: Request) -> Iterator[Table]:
     if request.options.sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {quote(request.options.sheet)}")
     if signature == b"PAR1":
-        return read_parquet(path, name, request)
+        return tables.parquet.read_parquet(path, name, request)
     if signature == b"\x89HDF":
         return tables.netcdf.read_netcdf(path, name, request)
     if b"".join(next(blocks(), b"")[:1000].split()).startswith((b'{"', b"[{")):

@@ -1,19 +1,22 @@
 """A table or a batch of its rows, whose columns are converted strictly and whose rows can be named in a message."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote
 from binomia.tables import cells as parsers
+from binomia.tables.arrow import TEXT, is_spelt_within
 from binomia.tables.cells import BadCell, NumberStyle, Unreadable, restore_text
 from binomia.tables.dates import BadDate, looks_like_date, parse_dates
 from binomia.tables.options import ReadOptions, find_column
@@ -23,7 +26,6 @@ ROWS_SAMPLED = 2000
 
 _COLUMNS_SAMPLED = 50
 
-Codes = NDArray[np.intp] | None
 Factor = tuple[NDArray[np.intp], pd.Index]  # each row's position among the distinct cells (-1 if missing), and those
 
 
@@ -38,8 +40,7 @@ class Table:
     options: ReadOptions
     separator: str | None = None  # of a file of text
     head: Sequence[pd.Series] = ()  # the first cells of each column of the data, whichever rows these are
-    zone_unknown: frozenset[str] = frozenset()  # columns that are in UTC only because the file names no zone
-    _factors: dict[str, Factor] = field(default_factory=dict, init=False, repr=False)
+    has_zones: bool = True  # or else times are in UTC only because the file names no zone
 
     @classmethod
     def of(
@@ -67,24 +68,22 @@ class Table:
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
         """Only these rows, which keep their numbers."""
-        return replace(self, cells=[column.iloc[rows] for column in self.cells], rows=self.rows[rows])
+        cells = [pd.Series(column.array.take(rows), dtype=column.dtype) for column in self.cells]
+        return replace(self, cells=cells, rows=self.rows[rows])
 
     def select(self, columns: Sequence[int]) -> "Table":
         """Only the columns at these positions."""
         names, cells, head = ([each[at] for at in columns] for each in (self.columns, self.cells, self.head))
         return replace(self, columns=names, cells=cells, head=head)
 
-    def locate(self, row: int) -> object:
-        """A row's number as its user sees it."""
-        return self.rows[row]
-
     def place(self, row: int, column: str | None = None) -> str:
         """Such as "cases.csv, row 7, column 'onset'"."""
-        return f"{self.name}, row {self.locate(int(row))}" + (f", column {quote(self.find(column))}" if column else "")
+        return f"{self.name}, row {self.rows[row]}" + (f", column {quote(self.find(column))}" if column else "")
 
     def error(self, row: int, column: str, rule: str) -> InputError:
         """The error for one cell. `rule` completes a sentence that begins with its value: "is not a date"."""
         cell = self.raw(column).iloc[int(row)]
+        cell = cell.lstrip(" ") if self.separator else cell
         is_empty = pd.isna(cell) is True or str(cell).strip() == ""
         if row == 0 and self._begins_with_units():
             rule += "; if this is a row of units or a second header, delete it"
@@ -97,31 +96,25 @@ class Table:
 
     def numbers(self, column: str, *, blanks: bool = False) -> Floats:
         """Finite numbers. With `blanks`, an empty cell or NA is NaN; without, it is refused."""
-        values, codes = self._floats(
-            column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number"
-        )
-        self._refuse_values(np.isinf(values), codes, column, "is not a finite number")
-        return _spread(values, codes)
+        values = self._floats(column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number")
+        self.refuse(np.isinf(values), column, "is not a finite number")
+        return values
 
     def counts(self, column: str, *, blanks: bool = False) -> NDArray[Any]:
         """Whole numbers from 0 to 1e12, as int64; with `blanks`, as float64 with NaN for the blanks."""
-        stored = self.raw(column)
-        if isinstance(stored.dtype, np.dtype) and stored.dtype.kind in "iu" and not blanks:
-            values, codes = stored.to_numpy(), None
-        else:
+        if (values := _integers(self.raw(column))) is None:
             parse = partial(parsers.parse_number, style=self._style(column), is_count=True)
-            values, codes = self._floats(column, parse, blanks, "a count (write 0 if there were none)")
-            self._refuse_values(values > np.floor(values), codes, column, "is not a whole number, as a count must be")
-        rule = f"is not a count from 0 to {MAX_COUNT:,}"
-        self._refuse_values((values < 0) | (values > MAX_COUNT), codes, column, rule)
-        return _spread(values if blanks else values.astype(np.int64, copy=False), codes)
+            values = self._floats(column, parse, blanks, "a count (write 0 if there were none)")
+            self.refuse(values > np.floor(values), column, "is not a whole number, as a count must be")
+        self.refuse((values < 0) | (values > MAX_COUNT), column, f"is not a count from 0 to {MAX_COUNT:,}")
+        return values.astype(np.float64 if blanks else np.int64, copy=False)
 
     def flags(self, column: str) -> NDArray[np.int64]:
         """Ones and zeros, from 0/1, true/false or yes/no."""
-        values, codes = self._floats(column, parsers.parse_flag, False, "an outcome")
+        values = self._floats(column, parsers.parse_flag, False, "an outcome")
         rule = "is not 0/1, true/false or yes/no; if the column holds counts, name the column of trials too"
-        self._refuse_values((values != 0) & (values != 1), codes, column, rule)
-        return _spread(values.astype(np.int64), codes)
+        self.refuse((values != 0) & (values != 1), column, rule)
+        return values.astype(np.int64)
 
     def labels(self, column: str) -> NDArray[Any]:
         """Names, none of them blank. Text stays text (007, 1.10), unless every name is a plain whole number."""
@@ -138,7 +131,8 @@ class Table:
         if names.inferred_type == "boolean":
             return codes, names.astype(bool)
         stored = (texts := np.asarray(names, object)).tolist()
-        tidied = parsers.parse_labels(stored)
+        is_plain = names.inferred_type == "string" and "".join(stored).isascii()
+        tidied = list(map(str.strip if is_plain else parsers.parse_label, stored))
         if self.separator and "'" in "".join(tidied):
             tidied = list(map(restore_text, tidied))
         if tidied != stored:
@@ -172,24 +166,9 @@ class Table:
             self.refuse(np.isnat(times), column, "is blank, but every row needs a date")
         return times
 
-    def factors(self, column: str) -> Factor:
-        """The distinct cells as they are stored."""
-        if (name := self.find(column)) not in self._factors:
-            stored = self.raw(name)
-            codes, cells = factorize(stored)
-            if isinstance(stored.dtype, pd.CategoricalDtype) and not self.separator:  # in an order that groups keep
-                codes, cells = pd.factorize(stored)
-            elif isinstance(stored.dtype, pd.CategoricalDtype):
-                is_used = np.zeros(len(cells), bool)
-                is_used[codes] = True
-                if not is_used.all():
-                    codes, cells = (is_used.cumsum() - 1)[codes], cells[is_used]
-            self._factors[name] = codes, cells
-        return self._factors[name]
-
     def distinct(self, column: str) -> Factor:
-        """The same, if they all hold values."""
-        codes, cells = self.factors(column)
+        """The distinct cells as they are stored, if they all hold values."""
+        codes, cells = factorize(self.raw(column))
         if cells.dtype == object and cells.inferred_type.startswith("mixed"):
             for index, cell in enumerate(cells):
                 if isinstance(cell, Unreadable):
@@ -217,7 +196,7 @@ class Table:
         stored, zone = self.raw(column).dt, self.options.zone
         if stored.tz is not None and zone not in (None, "local"):
             stored = stored.tz_convert(zone).dt
-        elif zone is None and self.find(column) in self.zone_unknown:
+        elif stored.tz is not None and zone is None and not self.has_zones:
             hours = (self.raw(column) - stored.floor("D")) / pd.Timedelta(hours=1)
             if hours.max() >= 10 and ((hours + 1) % 24 - (hours.max() + 1) % 24).abs().max() <= 1:  # summer time
                 rule = (
@@ -234,76 +213,55 @@ class Table:
             self.refuse(times == first, column, rule)
         return times
 
-    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> tuple[Floats, Codes]:
-        """The value of each row or, if there are codes to say which row has which, of each distinct cell."""
-        stored = self.raw(column)
-        if stored.dtype.kind in "iufb":
-            values, codes = stored.to_numpy(np.float64, na_value=np.nan), None
+    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> Floats:
+        """Each distinct cell is parsed once, in the order of the rows."""
+        if (stored := self.raw(column)).dtype.kind in "iufb":
+            values = stored.to_numpy(np.float64, na_value=np.nan)
         else:
-            codes, distinct = self.distinct(column)
-            values, rules = np.full(len(distinct) + (codes.min() < 0), np.nan), {}  # a missing cell's code is -1
-            for index, cell in enumerate(distinct.tolist()):
-                try:
-                    values[index] = parse(cell)
-                except BadCell as bad:
-                    rules[index] = str(bad)
-            if rules and (broken := np.isin(codes, list(rules))).any():
-                self.refuse(broken, column, rules[codes[broken.argmax()]])
+            (codes, distinct), parsed = self.distinct(column), []
+            try:
+                for cell in distinct.tolist():
+                    parsed.append(parse(cell))
+            except BadCell as bad:
+                self.refuse(codes == len(parsed), column, str(bad))
+            values = np.array([*parsed, np.nan])[codes]  # a missing cell's code is -1
         if not blanks:
-            self._refuse_values(np.isnan(values), codes, column, f"is blank, but every row needs {need}")
-        return values, codes
-
-    def _refuse_values(self, broken: NDArray[np.bool_], codes: Codes, column: str, rule: str) -> None:
-        if broken.any():
-            self.refuse(_spread(broken, codes), column, rule)
+            self.refuse(np.isnan(values), column, f"is blank, but every row needs {need}")
+        return values
 
     def _style(self, column: str) -> NumberStyle:
         """The decimal mark is the one given, or else shown by the head of this column, or else by the others."""
         own = self.head[find_column(self.columns, column, self.name)]
-        samples = (_sample(columns) for columns in ([own], self.head[:_COLUMNS_SAMPLED]))
+        samples = [own, itertools.chain.from_iterable(self.head[:_COLUMNS_SAMPLED])]
         marks = itertools.chain([self.options.decimal], map(parsers.decimal_mark, samples))
         return NumberStyle(lambda: next(filter(None, marks), None), self.separator or ",")
 
 
 def join(batches: Sequence[Table]) -> Table:
     """The rows of each in turn."""
-    if len(batches) == 1:
-        return batches[0]
-    cells = []
-    for parts in zip(*(batch.cells for batch in batches), strict=True):
-        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-            offsets = np.cumsum([0, *(len(part.cat.categories) for part in parts)])
-            merged, names = pd.factorize(np.concatenate([np.asarray(part.cat.categories, object) for part in parts]))
-            codes = [merged[offset:][part.array.codes] for offset, part in zip(offsets, parts, strict=False)]
-            cells.append(pd.Series(pd.Categorical.from_codes(np.concatenate(codes), pd.Index(names, dtype=object))))
-        else:
-            cells.append(pd.concat(parts, ignore_index=True))
+    cells = [pd.concat(parts, ignore_index=True) for parts in zip(*(batch.cells for batch in batches), strict=True)]
     return replace(batches[0], cells=cells, rows=batches[0].rows.append([batch.rows for batch in batches[1:]]))
 
 
 def factorize(stored: pd.Series) -> Factor:
-    """Categories are taken as they are, even those that no row has."""
-    if isinstance(stored.dtype, pd.CategoricalDtype):
-        return stored.array.codes.astype(np.intp), stored.dtype.categories
     try:
-        # pandas takes twice as long over its own text type as over the array inside it.
-        codes, cells = pd.factorize(np.asarray(stored) if is_text(stored) else stored)
+        codes, cells = pd.factorize(stored.to_numpy() if stored.dtype == object else stored)
     except TypeError:  # lists, or other things that no cell should hold
         codes, cells = pd.factorize(stored.map(str))
     return codes, pd.Index(cells, dtype=cells.dtype)
 
 
-def _spread(values: NDArray[Any], codes: Codes) -> NDArray[Any]:
-    return values if codes is None else values.take(codes)
+def _integers(stored: pd.Series) -> Any:
+    """The column, if it holds integers or nothing but their digits, and else None."""
+    if stored.dtype == TEXT and not (texts := pa.array(stored.array)).null_count and is_spelt_within(texts, "0", "9"):
+        with contextlib.suppress(pa.ArrowInvalid):  # no digits, or too many
+            return np.asarray(texts.cast(pa.int64()))
+    return stored.to_numpy() if isinstance(stored.dtype, np.dtype) and stored.dtype.kind in "iu" else None
 
 
 def is_text(stored: pd.Series | pd.Index) -> bool:
     """Whether the cells are text, or Python objects of any kind."""
     return stored.dtype == object or isinstance(stored.dtype, pd.StringDtype)
-
-
-def _sample(columns: Sequence[pd.Series]) -> Iterable[object]:
-    return itertools.chain.from_iterable(each.tolist() for each in columns if each.dtype.kind == "O")
 
 
 def _is_plain_integer(text: str) -> bool:

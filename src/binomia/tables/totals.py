@@ -1,51 +1,44 @@
 """Rows that add up other rows, and so must not be counted again."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.errors import InputError
-from binomia.tables.cells import is_total, may_be_total, may_hold_total
-from binomia.tables.table import Table
+from binomia.tables.arrow import is_spelt_within
+from binomia.tables.table import Table, factorize
 
 Rows = NDArray[np.bool_]
 
-_ROWS_AT_EACH_END = 5000
+_TOTAL = r"(.* |sub-?)?totals?( ?\(.*\))?:?|(sum|summe|gesamt|insgesamt|totale|totaal|合计|合計):?"
+_PERHAPS = "all|overall|combined"  # as often a group of its own, so a total only where it adds up
 
 
 def rows_of_data(
-    table: Table,
-    amounts: Sequence[NDArray[Any]] | None = None,
-    *,
-    keys: Collection[str] = (),
-    keys_only: bool = False,
+    table: Table, amounts: Sequence[NDArray[Any]] | None = None, within: Collection[str] | None = None
 ) -> NDArray[np.intp] | None:
     """The rows to keep, or None for all of them.
 
     Rows labelled as totals are left out if they do add up the others in each of the `amounts` (by default, in any
-    column). Otherwise they are refused, unless the option `totals` says what they are. The `keys` are searched
-    throughout; other columns of a long table, unless they hold categories, only if a total shows near either end.
+    column). Otherwise they are refused, unless the option `totals` says what they are.
     """
     if table.options.totals == "keep":
         return None
-    keep, searched = np.ones(len(table), bool), [table.find(key) for key in keys]
-    namesakes = Counter(table.columns)
-    for column, stored in zip(table.columns, table.cells, strict=True):
-        if stored.dtype.kind != "O" or namesakes[column] > 1:
+    keep, namesakes = np.ones(len(table), bool), Counter(table.columns)
+    for column in table.columns if within is None else within:
+        if namesakes[column] > 1 or not (labels := labels_of_totals(table.raw(column))):
             continue
-        if column not in searched and (keys_only or not may_hold_total(_candidates(stored))):
-            continue
-        codes, distinct = table.factors(column)
-        if not may_hold_total(cells := [*distinct.tolist(), None]):
-            continue
-        certain = np.array([is_total(cell) for cell in cells])[codes] & keep
-        marked = np.array([may_be_total(cell) for cell in cells])[codes] & keep
+        marked = table.raw(column).isin(labels).to_numpy() & keep
+        certain = table.raw(column).isin([each for each in labels if re.search(_TOTAL, each, re.I)]).to_numpy() & keep
         if not marked.any():
             continue
         others = keep & ~marked
@@ -58,12 +51,18 @@ def rows_of_data(
     return None if keep.all() else np.flatnonzero(keep)
 
 
-def _candidates(stored: pd.Series) -> list[object]:
-    if isinstance(stored.dtype, pd.CategoricalDtype):
-        return stored.cat.categories.tolist()
-    if len(stored) > 2 * _ROWS_AT_EACH_END:
-        stored = stored.iloc[np.arange(-_ROWS_AT_EACH_END, _ROWS_AT_EACH_END)]
-    return np.asarray(stored, object).tolist()
+def labels_of_totals(stored: pd.Series) -> list[str]:
+    """The distinct cells that may label a row as a total."""
+    if stored.dtype.kind != "O":
+        return []
+    if getattr(stored.dtype, "storage", None) != "pyarrow":
+        cells = factorize(stored)[1].tolist()
+        stored = [cell.encode(errors="replace") for cell in cells if isinstance(cell, str)]
+    if is_spelt_within(texts := pa.array(stored, pa.large_string()), " ", "@"):  # numbers and dates
+        return []
+    distinct = pc.unique(texts)
+    pattern = f"(?i)^({_TOTAL}|{_PERHAPS})$"
+    return distinct.filter(pc.match_substring_regex(pc.utf8_trim_whitespace(distinct), pattern)).to_pylist()
 
 
 def _adds_up(table: Table, marked: Rows, others: Rows, amounts: Sequence[NDArray[Any]] | None) -> bool:

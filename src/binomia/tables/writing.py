@@ -17,19 +17,20 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from binomia import tables
+from binomia.tables.arrow import map_ahead
 from binomia.tables.atomic import check_writable, write
 from binomia.tables.cells import protect_text
-from binomia.tables.database import ROWS_IN_A_VECTOR, connect, interruptibly
-from binomia.tables.parquet import write_parquet
 
 if TYPE_CHECKING:
     import xarray as xr
 
 TABLE_SUFFIXES = (".csv", ".json", ".parquet", ".nc")
 
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 200_000
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # some spreadsheets split on semicolons and tabs too
 _KINDS_IN_PARQUET = ("string", "boolean", "integer", "floating", "decimal", "date", "datetime", "time")
 
@@ -46,7 +47,7 @@ def _write_by_suffix(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
             result = {str(name): _netcdf_values(column) for name, column in as_frame(result).items()}
         tables.netcdf.write_netcdf(result, path)
     elif path.suffix == ".parquet":
-        write_parquet(_storable(as_frame(result)), path)
+        tables.parquet.write_parquet([_storable(column) for _, column in as_frame(result).items()], path)
     elif path.suffix == ".json":
         _write_json(as_frame(result), path)
     else:
@@ -78,19 +79,30 @@ def _write_json(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _rows(frame: pd.DataFrame, joints: Sequence[str], spell: Callable[[str], str], blank: str) -> Iterator[str]:
-    """The rows as text, many at a time, with the `joints` around their cells. DuckDB is quick to spell numbers."""
-    columns, parts = {}, ["$1"]
-    for at, (_, column) in enumerate(frame.items()):
-        columns[f"c{at}"] = column if column.dtype.kind in "iuf" else _as_text(column, spell)
-        cell = f"c{at}::DOUBLE" if column.dtype.kind == "f" else f"c{at}"
-        cell = f"CASE WHEN isfinite({cell}) THEN {cell} END" if blank and column.dtype.kind == "f" else cell
-        parts += [f"coalesce(({cell})::VARCHAR, '{blank}')", f"${at + 2}"]
-    vectors = 1 + _CELLS_AT_ONCE // ROWS_IN_A_VECTOR // len(parts)
-    with connect() as connection:
-        connection.register("result", pd.DataFrame(columns, copy=False))
-        connection.execute(f"SELECT concat({', '.join(parts)}) FROM result", joints)
-        while len(rows := interruptibly(connection, lambda: connection.fetch_df_chunk(vectors))):
-            yield "".join(np.asarray(rows.iloc[:, 0]).tolist())
+    """The rows as text, many at a time, with the `joints` around their cells."""
+    columns = [pa.array(each if each.dtype.kind in "iuf" else _as_text(each, spell)) for _, each in frame.items()]
+    step = 1 + _CELLS_AT_ONCE // len(joints)
+
+    def text_from(start: int) -> str:
+        parts = [joints[0]]
+        for column, joint in zip(columns, joints[1:], strict=True):
+            parts += [_spelt(column[start : start + step], finite=bool(blank)), joint]
+        rows = pc.binary_join_element_wise(*filter(len, parts), "", null_handling="replace", null_replacement=blank)
+        return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_py()
+
+    return map_ahead(text_from, range(0, len(frame) if columns else 0, step), share=1)
+
+
+def _spelt(cells: pa.Array, *, finite: bool) -> pa.Array:
+    """Numbers in their shortest exact form. A float that is whole ends in .0, as in Python."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    values = cells.to_numpy(zero_copy_only=False).astype(float)
+    whole = (values == np.floor(values)) & (np.abs(values) < 1e16)
+    texts = pa.array(values, mask=whole | np.isnan(values) | (finite & np.isinf(values))).cast(pa.string())
+    digits = pa.array(values[whole].astype(np.int64)).cast(pa.string())
+    return pc.replace_with_mask(texts, whole, pc.binary_join_element_wise(digits, ".0", "")) if whole.any() else texts
 
 
 def _csv_cell(text: str) -> str:
@@ -105,19 +117,14 @@ def _as_text(column: pd.Series, spell: Callable[[str], str] = str) -> pd.Series:
         texts = [str(value).lower() for value in distinct]
     else:
         texts = [spell(text) for text in distinct.astype(str).tolist()]
-    return pd.Series(np.array([*texts, None], dtype=object)[codes], index=column.index, dtype=object)
+    return pd.Series(np.array([*texts, None], dtype=object)[codes], name=column.name, dtype=object)
 
 
-def _storable(frame: pd.DataFrame) -> pd.DataFrame:
-    """With text in place of what Parquet has no type for, such as intervals and periods."""
-    frame = frame.copy(deep=False)
-    for at, (_, column) in enumerate(frame.items()):
-        values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
-        if values.dtype.kind in "Oc" and pd.api.types.infer_dtype(values) not in _KINDS_IN_PARQUET:
-            frame.isetitem(at, _as_text(column))
-        elif values.dtype.kind != "O" and values is not column:
-            frame.isetitem(at, pd.Series(values.array.take(column.array.codes, allow_fill=True), column.index))
-    return frame
+def _storable(column: pd.Series) -> pd.Series:
+    """Text in place of what Parquet has no type for, such as intervals and periods."""
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    is_known = values.dtype.kind not in "Oc" or pd.api.types.infer_dtype(values) in _KINDS_IN_PARQUET
+    return column if is_known else _as_text(column)
 
 
 def _netcdf_values(column: pd.Series) -> Any:
