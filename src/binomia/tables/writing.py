@@ -88,7 +88,8 @@ def _rows(frame: pd.DataFrame, joints: Sequence[str], spell: Callable[[str], str
         for column, joint in zip(columns, joints[1:], strict=True):
             parts += [_spelt(column[start : start + step], finite=bool(blank)), joint]
         rows = pc.binary_join_element_wise(*filter(len, parts), "", null_handling="replace", null_replacement=blank)
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "")[0].as_py()
+        _, ends, text = rows.buffers()
+        return str(text[: np.frombuffer(ends, np.int32)[len(rows)]], "utf-8")
 
     return map_ahead(text_from, range(0, len(frame) if columns else 0, step), share=1)
 
