@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, aligned_zeros
 from binomia.exact.epidemic import Epidemic, Report, States
 from binomia.exact.known_answers import steps_rightly
 from binomia.kernels.jit import inline, kernel
@@ -28,7 +28,7 @@ def law_in_time(epidemic: Epidemic, steps: int, report: Report) -> States:
     law[infectives, susceptibles] = 1
     hazards = min(infection, 1e6) * np.arange(rows)
     all_escape = (np.exp(np.outer(hazards / -2, np.arange(columns))) * math.sqrt(_SCALE)) ** 2
-    chances, ends, sums = -np.expm1(-hazards), np.empty(rows, np.int64), np.empty((rows + 1) * WIDTH)
+    chances, ends, sums = -np.expm1(-hazards), np.empty(rows, np.int64), aligned_zeros((rows + 1) * WIDTH)
     for step in range(steps):
         if not _horizon(law, following, all_escape, chances, recovery, epidemic.negligible, ends, sums):
             break
