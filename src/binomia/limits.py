@@ -12,7 +12,7 @@ from pathlib import Path
 _PROCESS_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_MOUNT = Path("/sys/fs/cgroup")
 _MEMORY_IF_UNKNOWN = 2**35
-_ADDRESSES_FOR_A_THREAD = 2**29  # a thread each for us, DuckDB and two OpenBLASes, with their stacks and buffers
+_ADDRESSES_FOR_A_THREAD = 2**29  # a thread each for us, Arrow and two OpenBLASes, with their stacks and buffers
 _TASKS_FOR_A_THREAD = 8  # those four, and as many again for the user's other programs
 
 

@@ -80,7 +80,7 @@ def _tune_process() -> None:
     """Spare a short-lived process work that takes a third of its start-up."""
     gc.set_threshold(500_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that DuckDB could use
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that the work could use
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", str(limits.cores()))
 
