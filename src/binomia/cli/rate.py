@@ -51,24 +51,12 @@ def rate(
     """
     belief = None if prior is None else parse_prior(prior, reading, is_only_file=successes is None)
     title = f"Posterior mean and {100 * mass:g}% credible interval"
+    for_tables: dict[str, Any] = {"trials": trials, "by": by, "pool": pool, "time": time, "period": period}
+    for_tables |= {"half_life": half_life, "previous": previous, "repeated": repeated}
     if successes is not None:
         if len(data) > 1:
             raise InputError(f"give one table, not {len(data)}; to add another to a result, use --previous")
-        table = bn.rates(
-            data[0],
-            successes=successes,
-            trials=trials,
-            by=by,
-            prior=belief,
-            mass=mass,
-            pool=pool,
-            time=time,
-            period=period,
-            half_life=half_life,
-            previous=previous,
-            repeated=repeated,
-            **reading,
-        )
+        table = bn.rates(data[0], successes=successes, prior=belief, mass=mass, **for_tables, **reading)
         if time is not None:
             title += ", on all counts up to the end of each period"
         if "half_life" in table:
@@ -81,10 +69,8 @@ def rate(
         return
 
     batches = [parse_counts(text, "name a column with --successes") for text in data]
-    for_tables = {"trials": trials, "by": by, "pool": pool, "time": time, "period": period, "half-life": half_life}
-    for option, value in (for_tables | {"previous": previous, "repeated": repeated}).items():
-        if value:
-            raise InputError(f"--{option} needs a table and --successes, not counts such as {quote(data[0])}")
+    if option := next((name.replace("_", "-") for name, value in for_tables.items() if value), None):
+        raise InputError(f"--{option} needs a table and --successes, not counts such as {quote(data[0])}")
     hits, tries = zip(*batches, strict=True)
     columns = {"batch": range(1, len(batches) + 1), "successes": hits, "trials": tries}
     table = bn.rates(columns, successes="successes", trials="trials", time="batch", prior=belief, mass=mass)

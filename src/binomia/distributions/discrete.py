@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-import lazy_loader
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
@@ -29,11 +29,6 @@ from binomia.distributions.weights import (
     running_sum,
 )
 from binomia.errors import InputError, quote
-
-if TYPE_CHECKING:
-    import pandas as pd
-else:
-    pd = lazy_loader.load("pandas")
 
 # Sums of probabilities carry rounding errors: eight tenths add up to just under 0.8, and must still reach it.
 _ROUNDING = 1e-12
@@ -187,7 +182,7 @@ class Discrete(Distribution):
         logs = grids.log_predictive(self._rates(), self.log_probabilities, counts)
         return Discrete._from_logs(counts.astype(np.int64), logs)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The table, with columns `value` and `probability`."""
         return pd.DataFrame({"value": self.values, "probability": self.probabilities})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +21,6 @@ from binomia.distributions.posteriors import summarise_in_blocks, update_each
 from binomia.distributions.roots import solve_by_secants
 from binomia.distributions.weights import checked_weights, log_shares, normalised
 from binomia.errors import InputError, quote
-
-
-class _Components(NamedTuple):
-    alpha: Floats
-    beta: Floats
-    log_weights: Floats
 
 
 class Mixture(Continuous):
@@ -164,10 +158,10 @@ class Mixture(Continuous):
         return Beta([part.alpha for part in self.components], [part.beta for part in self.components])
 
     @cached_property
-    def _live(self) -> _Components:
-        """The components that are possible."""
+    def _live(self) -> tuple[Floats, Floats, Floats]:
+        """The alpha, beta and log weight of each component that is possible."""
         live = self.log_weights > -np.inf
-        return _Components(self.betas.alpha[live], self.betas.beta[live], self.log_weights[live])
+        return self.betas.alpha[live], self.betas.beta[live], self.log_weights[live]
 
     @cached_property
     def _lower(self) -> QuantileTable:

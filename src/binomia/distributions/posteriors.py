@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import lazy_loader
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
@@ -14,8 +14,6 @@ from binomia.distributions.base import Distribution, Size, generator, sample_sha
 from binomia.distributions.counts import successes_and_trials
 from binomia.errors import InputError, quote
 from binomia.workers import in_pieces
-
-pd = lazy_loader.load("pandas")
 
 Prior = Distribution
 

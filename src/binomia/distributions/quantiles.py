@@ -4,8 +4,6 @@ SciPy's own inverse is sometimes far out (at alpha = 1000 with a large beta, for
 logit scale, where every Beta is log-concave.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
@@ -110,17 +108,8 @@ def _around_peak(a: Floats, b: Floats, outside: Floats) -> tuple[Floats, Floats]
     return np.where(mirrored, above_high, low), np.where(mirrored, above_low, high)
 
 
-class _Ends(NamedTuple):
-    """An interval's ends, each with its distance from 1, which keeps the digits that it loses there."""
-
-    low: Floats
-    above_low: Floats
-    high: Floats
-    above_high: Floats
-
-
-def _level_ends(width: Floats, a: Floats, b: Floats) -> _Ends:
-    """The two points of equal density that are `width` apart in logit.
+def _level_ends(width: Floats, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The two points of equal density that are `width` apart in logit, each with its exact distance from 1.
 
     Equal density means (a - 1) log(high / low) = (b - 1) log((1 - low) / (1 - high)), and those logs add to `width`.
     """
@@ -128,7 +117,7 @@ def _level_ends(width: Floats, a: Floats, b: Floats) -> _Ends:
     share = width / ((a - 1) + (b - 1))
     left, right, whole = (1 - a) * share, (1 - b) * share, np.expm1(-width)
     high, above_low = np.expm1(left) / whole, np.expm1(right) / whole
-    return _Ends(high * np.exp(right), above_low, high, above_low * np.exp(left))
+    return high * np.exp(right), above_low, high, above_low * np.exp(left)
 
 
 def _width_step(width: Floats, a: Floats, b: Floats, outside: Floats, remainder: Floats) -> Proposal:

@@ -1,10 +1,10 @@
 """The probability that each of several arms is the best."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import lazy_loader
 import numpy as np
+import pandas as pd
 from numpy.polynomial import legendre
 
 from binomia.arrays import Floats
@@ -13,17 +13,12 @@ from binomia.errors import InputError, quote
 from binomia.rate_analysis.arms import Arm, BetaSum, PointMasses, Posterior, as_arm, logit_of, prefers_higher
 from binomia.rate_analysis.quadrature import integrate, shared_edges
 
-if TYPE_CHECKING:
-    import pandas as pd
-else:
-    pd = lazy_loader.load("pandas")
-
 MOST_ARMS = 10_000
 
 
 def prob_best(
     posteriors: Iterable[Posterior] | Mapping[Any, Posterior] | Beta, *, better: str = "higher"
-) -> "Floats | pd.Series":
+) -> Floats | pd.Series:
     """The probability that each of some independent arms has the highest rate or, if `better` says so, the lowest.
 
     `posteriors` is a list or a Beta of arrays, which give an array, or a dict, which gives a Series by name. Arms that
@@ -54,21 +49,15 @@ def prob_best(
 
 
 def _as_arms(posteriors: object) -> list[Arm]:
-    if isinstance(posteriors, Beta):
-        alpha, beta = np.ravel(posteriors.alpha), np.ravel(posteriors.beta)
-        _check_count(len(alpha))
-        every = BetaSum.of(alpha, beta, np.ones(len(alpha)))
-        return [BetaSum(*row) for row in np.array([alpha, beta, every.weights, every.peaks]).T[..., None]]
-    if not isinstance(posteriors, Iterable):
+    if not isinstance(posteriors, Beta | Iterable):
         raise InputError(f"posteriors must be a list or a dict of distributions, not {quote(posteriors)}")
-    listed = list(posteriors)
-    _check_count(len(listed))
+    listed = list(np.ravel(posteriors.alpha) if isinstance(posteriors, Beta) else posteriors)
+    if not 1 <= len(listed) <= MOST_ARMS:
+        raise InputError(f"posteriors must hold from 1 to {MOST_ARMS:,} arms, not {len(listed):,}")
+    if isinstance(posteriors, Beta):
+        every = BetaSum.of(np.ravel(posteriors.alpha), np.ravel(posteriors.beta), np.ones(len(listed)))
+        return [BetaSum(*row) for row in np.array([every.alpha, every.beta, every.weights, every.peaks]).T[..., None]]
     return [as_arm(f"posteriors[{index}]", posterior) for index, posterior in enumerate(listed)]
-
-
-def _check_count(count: int) -> None:
-    if not 1 <= count <= MOST_ARMS:
-        raise InputError(f"posteriors must hold from 1 to {MOST_ARMS:,} arms, not {count:,}")
 
 
 def _smooth_wins(arms: list[BetaSum], steps: Floats, tables_below: Floats) -> Floats:

@@ -14,6 +14,7 @@ from binomia.distributions.posteriors import Prior, summarise
 from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis import previous as earlier
+from binomia.rate_analysis.pooling import pooled_rates
 from binomia.rate_analysis.running import Evidence, accumulate, add_up
 from binomia.tables.groups import number_groups
 from binomia.tables.periods import Period, Times, for_result, spell
@@ -99,10 +100,8 @@ def _evidence(
 
 def _pooled(total: Evidence, mass: float) -> dict[str, Floats]:
     """The groups share a prior, which is learnt afresh in each period."""
-    from binomia.rate_analysis.pooling import pooled_rates
-
     if total.time is None:
-        found = np.array(pooled_rates(total.successes, total.trials, mass=mass))
+        found = pooled_rates(total.successes, total.trials, mass=mass)
     else:
         found = np.empty((3, len(total.time)))
         order = np.argsort(total.time, kind="stable")

@@ -6,7 +6,6 @@ Integrating over alpha and beta makes each group's posterior a mixture of Betas,
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,16 +22,8 @@ _TOLERANCE = 1e-6  # of an interval's ends, in posterior standard deviations
 _VALUES_AT_ONCE = 2**19
 
 
-class PooledRates(NamedTuple):
-    """Each group's posterior mean, and the ends of its equal-tailed interval."""
-
-    mean: Floats
-    low: Floats
-    high: Floats
-
-
-def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> PooledRates:
-    """The groups' posteriors, from checked counts."""
+def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> Floats:
+    """Three rows, from checked counts: each group's posterior mean, and the ends of its equal-tailed interval."""
     hits = np.asarray(successes, dtype=float)
     misses = np.asarray(trials, dtype=float) - hits
     if not np.any((hits > 0) & (misses > 0)):
@@ -41,12 +32,10 @@ def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95)
             "groups differ (the posterior is improper); estimate them without pooling, or merge small groups"
         )
     tail = (1 - mass) / 2
-    if tail == 0:
-        return PooledRates(pooled_rates(successes, trials).mean, np.zeros(len(hits)), np.ones(len(hits)))
     nodes = hyperposterior(GroupLikelihood(hits, misses), depth=14 - math.log(tail))
     distinct, group = np.unique(hits + 1j * misses, return_inverse=True)
     low, high = _intervals(nodes, distinct.real, distinct.imag, tail)
-    return PooledRates(_means(nodes, distinct.real, distinct.imag)[group], low[group], high[group])
+    return np.array([_means(nodes, distinct.real, distinct.imag), low, high])[:, group]
 
 
 def _means(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The rate in each group of a table, with its interval."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
@@ -33,12 +33,7 @@ def rates(
     half_life: str | float | None = None,
     previous: Data | None = None,
     repeated: str | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    totals: str | None = None,
-    spellings: str | None = None,
-    zone: str | None = None,
+    **reading: Any,
 ) -> pd.DataFrame:
     """The posterior rate of each group: a row each, sorted by name.
 
@@ -59,7 +54,7 @@ def rates(
         half_life: The time in which evidence loses half of its weight: a number (days, for dates) or "4 weeks".
         previous: An earlier result, as a frame or a file, to carry on from. It remembers `period` and `half_life`.
         repeated: "add" counts a batch, or a period, that `previous` seems to hold already, which is otherwise refused.
-        date_order, decimal, sheet, totals, spellings, zone: How to read an ambiguous table, when a message asks.
+        reading: `date_order decimal sheet totals spellings zone`, for an ambiguous table, when a message asks.
     """
     by, successes = column_names("by", by), column_name("successes", successes)
     trials = None if trials is None else column_name("trials", trials)
@@ -77,10 +72,11 @@ def rates(
     ask_period, ask_half_life = period is None, half_life is None
     period, half_life = (None if value == "none" else value for value in (period, half_life))
     span = None if period is None else Period.parse(period)
+    options = ReadOptions(**reading)
     earlier, seen = None, []
     if previous is not None:
         earlier = open_table(
-            previous, expect=[*keys, *RESULT_COLUMNS], name="previous", date_order=date_order, totals="keep"
+            previous, expect=[*keys, *RESULT_COLUMNS], name="previous", date_order=options.date_order, totals="keep"
         )
         seen, (kept_span, kept_half_life) = batches.recorded(previous, earlier), settings.recall(earlier)
         if time is None and "new_trials" in earlier.columns:
@@ -88,10 +84,9 @@ def rates(
         span, half_life = kept_span if ask_period else span, kept_half_life if ask_half_life else half_life
     if prior is not None:
         check_prior(prior)
-    options = ReadOptions(date_order, decimal, sheet, totals, spellings, zone)
     counts = [successes] if trials is None else [successes, trials]
     if pool and not by:  # each row is a group, so none may be merged
-        data = open_table(data, expect=counts, **asdict(options))
+        data = open_table(data, expect=counts, **reading)
     by_day = time if span and span.is_whole_days else None
     batch = batches.Batch(counts, seen)
     counted = tally(data, keys, options, successes=successes, trials=trials, by_day=by_day, watch=batch.watch)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,7 @@ def incidence(
     wide: bool = False,
     undated: str | None = None,
     falls: str | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    totals: str | None = None,
-    spellings: str | None = None,
-    zone: str | None = None,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Counts per period, zeros included. The columns are `time`, those of `by`, and `cases`.
 
@@ -61,15 +55,15 @@ def incidence(
         undated: "drop" leaves out the rows without a time, which are otherwise refused.
         falls: What to do where a running total falls, which is otherwise refused. "revise" lowers the earlier totals
             to it; "skip" ignores reports until the total has recovered.
-        date_order, decimal, sheet, totals, spellings, zone: How to read an ambiguous table, when a message asks.
+        reading: `date_order decimal sheet totals spellings zone`, for an ambiguous table, when a message asks.
     """
     time, by, series = column_name("time", time), column_names("by", by), column_names("cumulative", cumulative)
     refuse_clashes([time, *by], series or ["cases"])
     check_choice("undated", undated, ("drop",))
     check_choice("falls", falls, ("revise", "skip"))
-    span, options = Period.parse(period), ReadOptions(date_order, decimal, sheet, totals, spellings, zone)
+    span, options = Period.parse(period), ReadOptions(**reading)
     if series:
-        table = open_table(data, expect=[time, *by, *series], **asdict(options))
+        table = open_table(data, expect=[time, *by, *series], **reading)
         cases = np.ones(len(table))
     else:
         by_day = time if span.is_whole_days and ":" not in str(end) else None
@@ -100,7 +94,7 @@ def incidence(
             f"{spell(times.max() if last is None else last[0])} is {steps:,} periods, and the most is "
             f"{MOST_PERIODS:,}; check those times, or choose a longer period"
         )
-    group, names = number_groups({column: table.groups(column) for column in by}, len(table), spellings)
+    group, names = number_groups({column: table.groups(column) for column in by}, len(table), options.spellings)
     shape = (steps, int(group.max()) + 1)
     size = shape[0] * shape[1] * max(1, len(series)) * _BYTES_PER_COUNT
     require_memory(f"{shape[1]:,} groups over {steps:,} periods", size, advice="choose a longer period")
