@@ -109,9 +109,16 @@ def test_what_the_data_can_t_identify_is_noted():
 
 
 def test_a_prior_is_cut_off_where_the_model_is_undefined():
-    with pytest.warns(UserWarning, match="ruled out: flow 'out'.*probability must be from 0 to 1"):
-        fit = bn.fit(*coin("p", {"p": "uniform(-1, 3)"}), ess=2000, rng=1)
+    fit = bn.fit(*coin("p", {"p": "uniform(-1, 3)"}), ess=2000, rng=1)
     assert_follows(fit.draws["p"], stats.beta(31, 71))
+    assert not fit.notes
+
+
+def test_a_posterior_that_reaches_impossible_values_is_noted():
+    model, _ = coin("p", {"p": "uniform(-1, 3)"})
+    with pytest.warns(UserWarning, match="ruled out: flow 'out'.*probability must be from 0 to 1"):
+        fit = bn.fit(model, {"t": [1], "out": [0]}, rng=1)
+    assert_follows(fit.draws["p"], stats.beta(1, 101))
 
 
 def test_bad_values_near_the_posterior_are_reported():

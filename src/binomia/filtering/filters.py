@@ -114,7 +114,7 @@ class Filter:
         every_row: bool = False,
         paths: int = 1,
     ) -> Filtered:
-        """Run a filter for each entry of the `inputs`, or just one. Only the last row's states are kept by default.
+        """Run a filter for each entry of the `inputs`, or just one. By default `states` has `paths` of the last row's.
 
         The twin is solved for each, starting from the law `near`. A `traced` filter gives the lineages of `paths` each.
         """
@@ -125,7 +125,7 @@ class Filter:
         starts = {STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T, **inputs}
         record, states = (
             np.zeros((rows, filters, RECORDED)),
-            np.empty((rows if every_row else 1, self._state_size, filters)),
+            np.empty((rows if every_row else paths, self._state_size, filters)),
         )
         result = Filtered(record, states, np.zeros((len(self.stages) * self._traced, filters, paths), np.uint64), key)
 
@@ -140,9 +140,9 @@ class Filter:
             advance = functools.partial(self._advance, key, given, options, cancellation, threads)
             mine = Filtered(record[:, part], states[..., part], result.lineages[:, part], key)
             if particles == 1:
-                self._follow(advance(slice(0, rows), None), mine)
+                self._follow(advance(slice(0, rows), None), every_row, mine)
             else:
-                self._resample(advance, guide, uniforms[:, part].copy(), particles, mine, cancellation)
+                self._resample(advance, guide, uniforms[:, part].copy(), particles, every_row, mine, cancellation)
             mine.lineages[:] += streams[0]
 
         if filters == 1:
@@ -180,6 +180,7 @@ class Filter:
         guide: Guide | None,
         uniforms: Floats,
         particles: int,
+        every_row: bool,
         result: Filtered,
         stop: Cancellation,
     ) -> None:
@@ -189,7 +190,6 @@ class Filter:
         record, parents = np.zeros(result.record.shape), []
         spread = (uniforms[-1, :, None] + np.linspace(0, 1, result.lineages.shape[-1], endpoint=False)) % 1
         picks = np.arange(filters)[:, None] * particles + (spread * particles).astype(np.intp)
-        unkept = len(record) - len(result.states)
         for stage, rows in enumerate(self.stages):
             row = rows.stop - 1
             reported, state = advance(rows, out if rows.start == row else None)
@@ -205,14 +205,16 @@ class Filter:
                 out[self._others - 1] = np.arange(lanes)
             if resampling(out, state, row, uniforms, record, families, weights) and not self._lenient:
                 self._refuse_bad_arguments(out, row)
-            if row >= unkept:
-                result.states[row - unkept] = state[: self._state_size, picks[:, 0]]
+            if every_row:
+                result.states[row] = state[: self._state_size, picks[:, 0]]
             parents += [state[-1].astype(np.uint32)] if self._traced else []
         result.record[:] = record
+        if not every_row:
+            result.states[:] = state[: self._state_size, picks].transpose(2, 0, 1)
         for stage in reversed(range(len(parents))):
             picks = result.lineages[stage] = parents[stage][picks]
 
-    def _follow(self, advanced: tuple[Floats, Floats], result: Filtered) -> None:
+    def _follow(self, advanced: tuple[Floats, Floats], every_row: bool, result: Filtered) -> None:
         """A lone particle needs no resampling, so it has gone through all the rows in one call."""
         out, _ = advanced
         broken = np.isnan(out[0])
@@ -221,7 +223,7 @@ class Filter:
         result.record[..., LOG_MEAN], result.record[..., BROKEN] = np.where(broken, -np.inf, out[0]), broken
         result.record[..., EFFECTIVE] = result.record[..., CONCENTRATION] = 1
         result.lineages[:] = np.arange(out.shape[2])[:, None]
-        result.states[:] = out[1 : 1 + self._state_size, -len(result.states) :].swapaxes(0, 1)
+        result.states[:] = out[1 : 1 + self._state_size, 0 if every_row else -1 :].swapaxes(0, 1)
 
     def _refuse_bad_arguments(self, out: Floats, row: int) -> None:
         rows = slice(row, row + out.shape[1])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from binomia.fitting.draws import CHAINS, Sampled, diagnose_all, kept_draws
+from binomia.fitting.evidence import log_evidence
 from binomia.fitting.modes import Mode
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import Points, Target
@@ -90,7 +91,7 @@ def sample(target: Target, population: Points, modes: list[Mode], ess: int, prog
             used, left = target.spent - began, 1 - target.spent
             is_hopeless = target.noise_found > HARMFUL_NOISE and least * left < used * ess / 4
             if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or left <= 0 or is_hopeless:
-                return Sampled(trace, diagnoses, np.array(chains.log_weights))
+                return Sampled(trace, diagnoses, log_evidence(target, np.array(chains.log_weights)))
             done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(least / ess, 0.95)
             progress.update(done, f"Sampling: ESS {least:.0f}, r_hat {worst:.3f}")
             is_slow = (chains.cycles >= attempt and least < min(ess, 400) / 2) or (used > 0.1 and least < 30)

@@ -4,22 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from binomia.arrays import Floats
 from binomia.fitting.diagnostics import Diagnosis, diagnose
+from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.target import Points, Target
 
 CHAINS = 4
 
 
 class Sampled(NamedTuple):
-    """`trace` is by (draw, chain). `diagnoses` are of the unknowns, their definitions, and their normal scores.
-
-    The mean of exp(log_weights), which are those of independent proposals, is an unbiased estimate of the evidence.
-    """
+    """`trace` is by (draw, chain). `diagnoses` are of the unknowns, their definitions, and their normal scores."""
 
     trace: Points
     diagnoses: list[tuple[str, Diagnosis]]
-    log_weights: Floats
+    log_evidence: LogEvidence
 
 
 def kept_draws(ess: int) -> int:

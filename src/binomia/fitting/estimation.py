@@ -2,14 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.filtering.observed import Observed
 from binomia.fitting.advice import notes_on, problems_of
-from binomia.fitting.evidence import log_evidence
-from binomia.fitting.sampling import sample
+from binomia.fitting.sampling import sample, update
 from binomia.fitting.target import Target
 from binomia.fitting.unknowns import Unknowns
+from binomia.fitting.updating import Earlier
 from binomia.forecasting.posterior import by_variable
 from binomia.models.model import Model
 from binomia.progress import Progress
@@ -27,14 +26,12 @@ class Effort(NamedTuple):
         return cls(whole_number("ess", ess, low=100, high=100_000), most, seed_from(rng), thread_count(threads))
 
 
-def estimate(model: Model, observed: Observed, effort: Effort, earlier: Floats | None = None) -> dict[str, Any]:
-    """The fields of a `Fit`, but for its `options`. `earlier` are the `scores` of one to start from."""
+def estimate(model: Model, observed: Observed, effort: Effort, earlier: Earlier | None = None) -> dict[str, Any]:
+    """The fields of a `Fit`, but for its `options`. It may start from an `earlier` one."""
     unknowns = Unknowns(model)
     target = Target(unknowns, observed, effort.seed, effort.threads, effort.budget)
     with Progress("Fitting", 1) as progress:
-        sampled = sample(
-            target, effort.ess, progress, None if earlier is None else earlier.reshape(-1, target.dimension)
-        )
+        sampled = update(target, earlier, effort.ess, progress) if earlier else sample(target, effort.ess, progress)
     method = {"particles": target.particles, "guided": target.is_guided, "noise": target.noise_found}
     problems, scores = problems_of(target, sampled, effort.ess), sampled.trace.z.swapaxes(0, 1)
     return method | {
@@ -43,7 +40,7 @@ def estimate(model: Model, observed: Observed, effort: Effort, earlier: Floats |
         "draws": unknowns.labelled(unknowns.values(scores)),
         "scores": scores,
         "end_states": by_variable(sampled.trace.end_states.swapaxes(0, 1), target.state),
-        "log_evidence": log_evidence(target, sampled.log_weights),
+        "log_evidence": sampled.log_evidence,
         "seed": effort.seed,
         "evaluations": target.evaluations,
         "problems": tuple(problems),

@@ -4,15 +4,18 @@ The target's guesses shape the proposals, and decide how likely each is to be fi
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from binomia.arrays import Floats
 from binomia.fitting.draws import CHAINS, Sampled, diagnose_all, kept_draws
+from binomia.fitting.evidence import log_evidence
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import Points, Target
 from binomia.fitting.tempering import WARM_UP_SHARE
+from binomia.fitting.updating import Carried
 from binomia.fitting.weights import effective_size, relative, resample
 from binomia.progress import Progress
 
@@ -20,35 +23,52 @@ _ROUND_WORK, _MOST_ROUNDS = 1e8, 8
 _GOOD, _POOR = 0.3, 0.03  # effective draws for each proposal
 _LEAST_CHANCE = 0.1  # of being filtered, which bounds the harm that a wrong guess can do
 _MOST_REFITS, _MOST_AT_ONCE = 6, 100_000
+_ENDS, _LARGE_STATE = 6, 200
 _MARGIN = 500  # effective draws: with fewer than about 900, some r_hat is over its limit by chance
+
+
+class _Seen:
+    """The points of every round so far, each round counting for its effective size."""
+
+    def __init__(self, dimension: int) -> None:
+        self.z, self.log_weights = np.zeros((0, dimension)), np.zeros(0)
+
+    def add(self, z: Floats, log_weights: Floats) -> None:
+        shift = math.log(effective_size(log_weights)) - logsumexp(log_weights)
+        self.z, self.log_weights = np.concatenate([self.z, z]), np.append(self.log_weights, log_weights + shift)
 
 
 def shaped(target: Target, proposal: Proposal) -> Proposal | None:
     """The proposal, refitted until it covers the guessed posterior well. None if it never does."""
-    fewest, best, most = 200 + 40 * target.dimension, proposal, 0.0
+    fewest, seen, share = 200 + 40 * target.dimension, _Seen(target.dimension), 0.0
     size = max(min(int(_ROUND_WORK / target.work_of_a_guess), 4000, target.affordable(0.03)), fewest)
     for round_ in range(_MOST_ROUNDS):
         z = proposal.sample(size)
         log_weights = _guessed_weights(target, proposal, z)
-        share = effective_size(log_weights) / size
-        if share > most:
-            best, most = proposal, share
-        # A mode's curvature says little of its tails, so cheap guesses always have a few rounds.
-        if not share or target.spent > 0.4 or (most > _GOOD and (size == fewest or round_ >= 2)):
+        if not (share := effective_size(log_weights) / size):
             break
-        proposal = proposal.refitted(z, log_weights)
-    return best if most > _POOR else None
+        seen.add(z, log_weights)
+        is_known = effective_size(seen.log_weights) > fewest * 0.7
+        if is_known or share < _GOOD:  # a few points would tell less than the mode's curvature does
+            proposal = proposal.refitted(seen.z, seen.log_weights)
+        if (is_known and round_ and share > _GOOD) or target.spent > 0.4:
+            break
+    return proposal if share > _POOR else None
 
 
-def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool) -> Sampled | None:
-    """Draw until every diagnosis passes or the budget is spent. None if the weights stay too uneven.
+def sample(
+    target: Target, proposal: Proposal, ess: int, progress: Progress, *, screen: bool, carried: Carried | None = None
+) -> Sampled | None:
+    """Draw, on top of any `carried` points, until every diagnosis passes or the budget is spent.
 
     Where it pays, the proposal is refitted to all the points so far. Those are then set aside, as they chose it.
+    None if the weights stay too uneven.
     """
-    seen, trust, pilot = np.zeros((0, target.dimension)), np.zeros(0), 200 + 40 * target.dimension
+    seen, pilot = _Seen(target.dimension), 200 + 40 * target.dimension
+    held = float(carried.weights.sum()) if carried else 0.0
+    wanted, attainable = max(_MARGIN + ess - held, 100), _GOOD * math.exp(-(target.noise_found**2))
     for refits in range(_MOST_REFITS + 1):
-        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, pilot
-        wanted, attainable = _MARGIN + ess, _GOOD * math.exp(-(target.noise_found**2))
+        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, min(pilot, int(2 * wanted))
         while True:
             size = min(size, _MOST_AT_ONCE, max(target.affordable(1 - target.spent), 2 * CHAINS))
             points, weights, count = _batch(target, proposal, size, screen)
@@ -56,28 +76,38 @@ def sample(target: Target, proposal: Proposal, ess: int, progress: Progress, *, 
             pool, effective = Points.joined(batches), effective_size(log_weights)
             if not effective:
                 return None
-            if effective >= 1.2 * ess or target.spent >= 1:
-                sampled = drawn(target, pool, log_weights, proposed, ess)
-                if all(diagnosis.passes(ess) for _, diagnosis in sampled.diagnoses) or target.spent >= 1:
-                    return sampled
+            if held + effective >= 1.2 * ess or target.spent >= 1:
+                shares = relative(log_weights) * (effective / relative(log_weights).sum())
+                trace = drawn(target, [*([carried[:2]] if carried else []), (pool, shares)], ess)
+                diagnoses = diagnose_all(target, trace)
+                if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or target.spent >= 1:
+                    every = np.append(log_weights, np.full(proposed - len(pool), -np.inf))
+                    return Sampled(trace, diagnoses, log_evidence(target, every))
             done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / wanted, 0.95)
-            progress.update(done, f"Sampling: ESS {effective:.0f}")
+            progress.update(done, f"Sampling: ESS {held + effective:.0f}")
             left = len(pool) * (wanted / effective - 1)
-            is_poor = (effective < _POOR * len(pool) and len(pool) >= 2 * pilot) or effective > 8 * wanted
+            is_poor = (effective < _POOR * len(pool) and len(pool) >= 2 * pilot) or effective > 8 * (_MARGIN + ess)
             if is_poor or (left > wanted / attainable * 1.3**refits and refits < _MOST_REFITS):
                 break
-            size = int(np.clip(left, len(pool) / 6, len(pool)))
-        seen = np.concatenate([seen, pool.z])
-        trust = np.append(trust, log_weights - logsumexp(log_weights) + math.log(effective))
-        proposal, screen = proposal.refitted(seen, trust), False
+            size = int(np.clip(left, len(pool) / 6 + 64, len(pool) + 64))
+        seen.add(pool.z, log_weights)
+        proposal, screen = proposal.refitted(seen.z, seen.log_weights), False
     return None
 
 
-def drawn(target: Target, pool: Points, log_weights: Floats, proposed: int, ess: int) -> Sampled:
-    """Equal draws from the weighted points. Copies lie side by side, so that the usual diagnoses count them as one."""
-    chosen = resample(relative(log_weights), CHAINS * kept_draws(ess), target.generator)
-    trace = pool[chosen.reshape(CHAINS, -1).T]
-    return Sampled(trace, diagnose_all(target, trace), np.append(log_weights, np.full(proposed - len(pool), -np.inf)))
+def drawn(target: Target, parts: list[tuple[Points, Floats]], ess: int) -> Points:
+    """Equal draws, by (draw, chain), from weighted points.
+
+    Copies lie side by side, so that the usual diagnoses count them as one. They take a point's end states in turn.
+    """
+    weights, size = np.concatenate([weights for _, weights in parts]), sum(target.state.values())
+    chosen, first, found = resample(weights, CHAINS * kept_draws(ess), target.generator), 0, []
+    for points, _ in parts:
+        mine = points[chosen[(first <= chosen) & (chosen < first + len(points))] - first]
+        ends, turns = points.end_states.shape[1] // max(size, 1) or 1, np.arange(len(mine))
+        found.append(replace(mine, end_states=mine.end_states.reshape(len(mine), ends, size)[turns, turns % ends]))
+        first += len(points)
+    return Points.joined(found)[np.arange(len(chosen)).reshape(CHAINS, -1).T]
 
 
 def _batch(target: Target, proposal: Proposal, size: int, screen: bool) -> tuple[Points, Floats, int]:
@@ -90,7 +120,7 @@ def _batch(target: Target, proposal: Proposal, size: int, screen: bool) -> tuple
         chances = np.clip(weights / (typical + 1e-300), _LEAST_CHANCE, 1)
         kept = target.generator.random(count) < chances
         z, chances = z[kept], chances[kept]
-    points = target.evaluate(z)
+    points = target.evaluate(z, 1 if target.is_exact or sum(target.state.values()) > _LARGE_STATE else _ENDS)
     return points, points.log_posterior() - proposal.log_density(z) - np.log(chances), count
 
 

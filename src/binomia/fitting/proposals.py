@@ -97,7 +97,7 @@ class Proposal:
         return Proposal([*self._regions, *(_region_of(mode, _LEAST_SHARE) for mode in modes)], self._generator)
 
     def refitted(self, z: Floats, log_weights: Floats) -> "Proposal":
-        """Each region moved towards the weighted points that are nearest to it, as far as their weights can be trusted."""
+        """Each region moved towards the points that are nearest to it, as far as their weights can be trusted."""
         wholes = _joined(region.whole for region in self._regions)
         nearest, weights = (wholes.log_heights() - self._falls(wholes, z)).argmax(axis=0), relative(log_weights)
         regions = []

@@ -24,6 +24,7 @@ from binomia.fitting.diagnostics import diagnose
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.unknowns import Unknowns
+from binomia.fitting.updating import Earlier
 from binomia.forecasting import forecasts, histories
 from binomia.forecasting.posterior import Posterior
 from binomia.models.timeline import times_of
@@ -131,7 +132,8 @@ class Fit(Posterior):
         effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
         model, observed = read_observed(self.model, data, time := options.pop("time", None), **options)
         kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative")}
-        fields = estimate(model, observed, effort, self.scores if self.converged else None)
+        earlier = Earlier(self, self.scores, self.log_evidence) if self.converged and self.scores is not None else None
+        fields = estimate(model, observed, effort, earlier)
         return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
 
     def announced(self) -> Self:

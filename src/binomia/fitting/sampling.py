@@ -2,28 +2,39 @@
 
 import numpy as np
 
-from binomia.arrays import Floats
 from binomia.fitting import chains, importance
-from binomia.fitting.draws import Sampled
+from binomia.fitting.draws import Sampled, diagnose_all
+from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.modes import find_modes
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import FEWEST_PARTICLES, Target
 from binomia.fitting.tempering import WARM_UP_SHARE, warm_up
 from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, tune
+from binomia.fitting.updating import Earlier, carried_on
+from binomia.fitting.weights import resample
 from binomia.progress import Progress
 
 _LEAST_BUDGET = 2000  # evaluations, to be worth a search for modes
 _LAST_CHANCE = 0.012  # of the budget, for a posterior that no filter could follow at its modes
 
 
-def sample(target: Target, ess: int, progress: Progress, earlier: Floats | None = None) -> Sampled:
-    """`earlier` has draws of z from a posterior that should be like this one."""
+def update(target: Target, earlier: Earlier, ess: int, progress: Progress) -> Sampled:
+    """Start from an earlier fit, whose posterior should be like this one."""
+    z, carried = earlier.scores.reshape(-1, target.dimension), carried_on(target, earlier)
+    z = z[resample(carried.weights, len(z), target.generator)] if carried else z
+    proposal = Proposal.fitted(z, target.generator, known=True)
+    target.near = target.law_at(np.median(z, axis=0), None)
+    if carried:
+        target.use(earlier.fit.guided and target.near is not None, earlier.fit.particles)
+        target.noise_found = earlier.fit.noise
+    sampled = carried and importance.sample(target, proposal, ess, progress, screen=False, carried=carried)
+    if carried and sampled:
+        return sampled._replace(log_evidence=min(carried.log_evidence, sampled.log_evidence, key=lambda x: x.se))
+    return _by_importance(target, proposal, ess, progress, screen=False) or sample(target, ess, progress)
+
+
+def sample(target: Target, ess: int, progress: Progress) -> Sampled:
     generator = target.generator
-    if earlier is not None:
-        target.near = target.law_at(np.median(earlier, axis=0), None)
-        proposal = Proposal.fitted(earlier, generator, known=True)
-        if sampled := _by_importance(target, proposal, ess, progress):
-            return sampled
     progress.update(0, "Finding the posterior")
     modes = find_modes(target) if target.can_guess and target.affordable(1) >= _LEAST_BUDGET else []
     if modes:
@@ -43,9 +54,8 @@ def sample(target: Target, ess: int, progress: Progress, earlier: Floats | None 
             return chains.sample(target, population, modes, ess, progress)
     else:
         target.noise_found = np.inf
-    return importance.drawn(target, population, population.log_posterior() * 0, len(population), ess)._replace(
-        log_weights=np.zeros(0)
-    )
+    trace = importance.drawn(target, [(population, np.ones(len(population)))], ess)
+    return Sampled(trace, diagnose_all(target, trace), LogEvidence())
 
 
 def _by_importance(

@@ -129,13 +129,14 @@ class Target:
     def law_at(self, z: Floats, near: Floats | None) -> Floats | None:
         return self.twin.solve(self.unknowns.values(z[None]), near, tolerance=1e-3).lane(0) if self.twin else None
 
-    def evaluate(self, z: Floats) -> Points:
+    def evaluate(self, z: Floats, ends: int = 1) -> Points:
+        """Each point's `end_states` are those of so many particles, one after another."""
         most = max(_MOST_RECORDED // len(self.observed.steps), 1)
         if len(z) > most:
-            return Points.joined(self.evaluate(z[part]) for part in pieces(0, len(z), most))
-        filtered = self.filter(z)
+            return Points.joined(self.evaluate(z[part], ends) for part in pieces(0, len(z), most))
+        filtered = self.filter(z, ends)
         log_likelihoods = np.where(np.abs(z).max(axis=1) <= REACH, filtered.log_likelihoods, -np.inf)
-        return Points(z, log_likelihoods, filtered.rows_matched, filtered.broken, filtered.states[-1].T)
+        return Points(z, log_likelihoods, filtered.rows_matched, filtered.broken, np.concatenate(filtered.states).T)
 
     def refreshed(self, points: Points) -> Points:
         """The same places with new estimates, as is due when the particles change. An estimate of 0 is passed over."""
@@ -160,14 +161,15 @@ class Target:
         self.particles = min(math.ceil(self.particles * factor / 32) * 32, most)
         return True
 
-    def filter(self, z: Floats) -> Filtered:
+    def filter(self, z: Floats, ends: int = 1) -> Filtered:
         self.evaluations += len(z)
         self._work += len(z) * self.work + _WORK_OF_A_CALL
         self._work += 0 if self.is_exact else _WORK_OF_A_ROW * len(self.observed.steps)
         values, seed = self.unknowns.values(z), int(self.generator.integers(2**63))
 
         def run() -> Filtered:
-            return self._filter.run(values, self.particles, np.random.default_rng(seed), self.threads, near=self.near)
+            generator = np.random.default_rng(seed)
+            return self._filter.run(values, self.particles, generator, self.threads, near=self.near, paths=ends)
 
         try:
             return run()

@@ -22,7 +22,7 @@ _SEARCHES, _PATIENCE = 60, 3
 
 
 def warm_up(target: Target, progress: Progress, limit: float) -> tuple[Points, bool]:
-    """Points spread like the posterior, and True; or the best so far, if noise or a `limit` on spending ends it early."""
+    """Points spread like the posterior, and True; or the best so far, if noise or a `limit` on spending ends it."""
     size = (400 + 40 * target.dimension) * (5 if target.is_exact else 1)
     size = max(min(size, target.affordable((limit - target.spent) / 25)), 32)
     points = _find_possible(target, target.evaluate(target.generator.standard_normal((size, target.dimension))))

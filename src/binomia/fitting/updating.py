@@ -1,0 +1,65 @@
+"""Carrying a posterior's draws on through new rows, each from its own state."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from binomia.arrays import Floats
+from binomia.engine.passes import STATE
+from binomia.filtering.filters import Filter
+from binomia.fitting.evidence import LogEvidence
+from binomia.fitting.target import Points, Target
+from binomia.fitting.weights import relative
+from binomia.forecasting.posterior import Posterior
+
+_PARTICLES = 64
+_FEWEST_EFFECTIVE = 150  # with fewer, the new rows were such a surprise that the weights can't be trusted
+
+
+class Earlier(NamedTuple):
+    """A converged fit to start from, with its draws' normal scores by (chain, draw)."""
+
+    fit: Posterior
+    scores: Floats
+    log_evidence: LogEvidence
+
+
+class Carried(NamedTuple):
+    """Points whose `weights` add up to their effective number, and the evidence of all the rows."""
+
+    points: Points
+    weights: Floats
+    log_evidence: LogEvidence
+
+
+def carried_on(target: Target, earlier: Earlier) -> Carried | None:
+    """None unless the target has the earlier rows as they were, and then some that the draws can follow."""
+    fit, new, old = earlier.fit, target.observed, earlier.fit.observed
+    rows, model = len(old.steps), target.unknowns.model
+    if not (
+        len(new.steps) > rows
+        and (new.start, str(new.calendar)) == (old.start, str(old.calendar))
+        and np.array_equal(new.steps[:rows], old.steps)
+        and np.array_equal(new.counts[:rows], old.counts, equal_nan=True)
+        and not any(series.is_from_data for series in model.series.values())
+        and {name: each.shape[-1] for name, each in fit.end_states.items()} == target.state
+    ):
+        return None
+    later = replace(new, steps=new.steps[rows:], counts=new.counts[rows:])
+    filter_ = Filter(model, later, target.unknowns.priors, lenient=True, after=int(old.steps[-1]))
+    z = earlier.scores.reshape(-1, target.dimension)
+    states = np.concatenate([fit.end_states[name] for name in target.state], axis=-1).reshape(len(z), -1)
+    inputs = target.unknowns.values(z) | {STATE: states}
+    found = filter_.run(inputs, 1 if target.is_exact else _PARTICLES, target.generator, target.threads)
+    points = Points(z, found.log_likelihoods, rows + found.rows_matched, found.broken, found.states[-1].T)
+    weights = relative(points.log_likelihood)
+    # Copies of a draw, which lie side by side, count as one.
+    merged = np.add.reduceat(weights, np.flatnonzero(np.r_[True, (z[1:] != z[:-1]).any(axis=1)]))
+    effective = merged.sum() ** 2 / max((merged**2).sum(), 1)
+    if effective < _FEWEST_EFFECTIVE:
+        return None
+    value = earlier.log_evidence.value + points.log_likelihood.max() + math.log(weights.mean())
+    se = math.hypot(earlier.log_evidence.se, weights.std() / weights.mean() / math.sqrt(effective))
+    return Carried(points, weights * (effective / weights.sum()), LogEvidence(float(value), se))
