@@ -113,7 +113,9 @@ class _Value:
         self.sources = [operand.value for operand in operands]
         self.is_stored = node.op in ("variable", "input")
         self.is_hoisted = not node.varies & (STATE | TIME)
-        self.lane_mask = -1 if node.varies & RUN else 0
+        self.lane_mask: int = -1 if node.varies & RUN else 0
+        if node.op in ("matvec", "lookup"):  # they read every lane that they write, and a pass may fix the operand
+            self.lane_mask = self.sources[0].lane_mask
 
 
 class _Slice(NamedTuple):

@@ -1,4 +1,4 @@
-"""The derivatives of a graph, as more graph. Each is worked out backwards from one entry, so only what it uses appears."""
+"""A graph's derivatives, as more graph. Each is worked out backwards from one entry, so only what it uses appears."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,6 +7,16 @@ import numpy as np
 
 from binomia.models import graph
 from binomia.models.graph import ONE, Node, apply, where
+
+
+def _stirling_slope(x: Node) -> Node:
+    """digamma(x + 1) - log(x) - 1 / 2x to about 1e-7, from its series at x + 4."""
+    far = ONE / (x + 4)
+    square = far * far
+    series = square * (square * (1 / 120 - square / 252) - 1 / 12)
+    between = graph.total_of(ONE / (x + k) for k in (1, 2, 3))
+    return series + apply("log1p", graph.constant(4) / x) - (far + ONE / x) * 0.5 - between
+
 
 # The slopes of an operator, from its value and its arguments. Those left out, such as comparisons, are flat.
 _SLOPES: dict[str, Callable[..., Sequence[Node | float]]] = {
@@ -28,6 +38,7 @@ _SLOPES: dict[str, Callable[..., Sequence[Node | float]]] = {
     "expm1": lambda value, x: (value + 1,),
     "log": lambda value, x: (ONE / x,),
     "log1p": lambda value, x: (ONE / (x + 1),),
+    "stirling_error": lambda value, x: (_stirling_slope(x),),
     "erfcx": lambda value, x: (x * value * 2 - where(apply("less", x, 0), -1, 1) * (2 / np.sqrt(np.pi)),),
 }
 
@@ -41,8 +52,8 @@ def jacobian(roots: Sequence[Node], leaves: Sequence[Node]) -> dict[tuple[int, i
             moving.add(node)
     backwards = [node for node in reversed(order) if node in moving]
     slopes = {node: _SLOPES[node.op](node, *node.arguments) for node in backwards if node.op in _SLOPES}
-    found = {}
-    for row, (root, entry) in enumerate((root, entry) for root in roots for entry in range(graph.places(root).size)):
+    found, entries = {}, [(root, entry) for root in roots for entry in range(graph.places(root).size)]
+    for row, (root, entry) in enumerate(entries):
         pending: dict[Node, dict[int, list[Node]]] = defaultdict(lambda: defaultdict(list), {root: {entry: [ONE]}})
         for node in backwards:
             for place, terms in pending.pop(node, {}).items():

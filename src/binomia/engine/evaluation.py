@@ -66,10 +66,10 @@ def evaluate(
             known[node] = np.float64(time + node.detail * dt)
         elif node.op == "check":
             known[node] = node.detail.checked(operands[-1], time)
+        elif others and node.op in ("draw", "series", "feed"):
+            known[node] = others(node, operands)
         else:
-            known[node] = (
-                others(node, operands) if others and node.op in ("draw", "series") else operate(node, operands)
-            )
+            known[node] = operate(node, operands)
     return [known[root] for root in roots]
 
 
@@ -80,6 +80,7 @@ def run(
     sampler: Sampler | np.random.Generator,
     inputs: Mapping[str, Any] | None = None,
     series: Floats | None = None,
+    feed: Floats | None = None,
 ) -> Floats:
     """out[output, stop, lane], as `Program.run` gives it, but with draws from `sampler` and with no run left behind."""
     given, variables, reports, dt = dict(inputs or {}), process.variables.values(), [], process.model.dt
@@ -88,6 +89,8 @@ def run(
         def others(node: Node, operands: list[Any]) -> Any:
             if node.op == "series":
                 return np.asarray(series)[step, node.detail]
+            if node.op == "feed":
+                return np.asarray(feed)[step, :, :lanes]
             arguments = [np.broadcast_to(operand, (*node.shape, lanes)) for operand in operands]
             family = draws.FAMILIES[node.detail.family]
             return (sampler(node, step, arguments) if callable(sampler) else family.sample(sampler, *arguments)) * 1.0

@@ -24,7 +24,7 @@ from binomia.engine.instructions import (
 )
 from binomia.kernels.samplers import SAMPLERS
 
-DIGEST = "7dfce041d2c02e16"
+DIGEST = "1c6f7f115c0bbe43"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
 
 # Registers. All lanes share those from LOW to WEIGHT.
@@ -69,7 +69,10 @@ _SECTIONS = {
         _do(Op.LOOKUP, NOW, NOW, detail=6),
         _do(Op.SERIES, WEIGHT),
         _do(Op.ADD, WEIGHT, WEIGHT, NOW),
-        _do(Op.MULTIPLY, U, I, WEIGHT),
+        _do(Op.FEED, U, size=2),
+        _do(Op.SUBTRACT, U, U, V),
+        _do(Op.ADD, U, U, WEIGHT),
+        _do(Op.MULTIPLY, U, I, U),
         _do(Op.ADD, AREA, AREA, U),
     ],
     Section.REPORT: [
@@ -116,10 +119,13 @@ def known_runs(simulation: Callable[..., int]) -> Floats:
     out = np.zeros((len(outputs), len(_STOPS), _LANES))
     memory = aligned_zeros((registers + len(outputs)) * _BLOCK).reshape(-1, _BLOCK)
     loaded, carried = np.array([STREAM_REGISTER, *_STATE]), np.array([STREAM_REGISTER, ORIGIN_REGISTER, *_STATE])
+    # The feed doesn't follow lanes that move up as others retire, so they differ in it only before the first stop.
+    step, entry, column = np.ogrid[: _STOPS[-1], :2, : 2 * _BLOCK]
+    feed = (1.0 + 2 * entry) * (step + column * (step < _STOPS[0]))
     failed_step = simulation(
         Code(code, bounds, _TABLE, loaded, outputs, carried, finished=U),
         Call(0x0123456789ABCDEF, 1.0, 1.0, 2.0, first_step=0, block=_BLOCK, repeats=1, integers=0),
-        Workspace(memory, np.zeros((1, 1, 1)), np.zeros(1), np.zeros(4)),
+        Workspace(memory, feed, np.zeros(1), np.zeros(4)),
         *(inputs, np.arange(_STOPS[-1] + 1.0)[:, None], np.array(_STOPS), out),
     )
     if failed_step >= 0:

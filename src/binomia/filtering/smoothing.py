@@ -36,7 +36,7 @@ def replay(
     threads: int,
     near: Floats | None = None,
 ) -> Floats:
-    """out[output, stop, run] of a `replayable` process. Each run is a `chosen` (filter, path) of what was `filtered`."""
+    """out[output, stop, run] of a `replayable` process. Each run is a `chosen` (filter, path) of the `filtered`."""
     series = np.column_stack([filter_.series, np.isin(np.arange(len(filter_.series)), stops)])
     process, size = passes.cleared(process, graph.series(series.shape[1] - 1)), process.output_size
     state = [process.variables[name].node for name in process.state]

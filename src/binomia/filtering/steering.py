@@ -15,7 +15,7 @@ from binomia.engine.process import Process, Variable, variable
 from binomia.filtering.conditioning import SMOOTH, follows_a_row
 from binomia.models import graph
 from binomia.models.draws import FAMILIES, Draw
-from binomia.models.graph import RUN, ZERO, Node, apply
+from binomia.models.graph import RUN, ZERO, Node, apply, where
 
 PACE = "(pace)"  # the share of each shift to make
 _WEIGHT = "(weight)"
@@ -100,7 +100,7 @@ class _Law:
 
 
 def inlined(process: Process, *, every_step_a_row: bool) -> Process:
-    """The process reporting, before each step, the smooth terms of the row that the step leads to, or of a blank one."""
+    """The process reporting, before each step, the smooth terms of the row that it leads to, or of a blank one."""
     process = passes.cleared(process, graph.ONE if every_step_a_row else follows_a_row(process.model))
     updates, columns = {each.node: each.update for each in process.variables.values()}, len(process.model.observations)
 
@@ -114,12 +114,13 @@ def inlined(process: Process, *, every_step_a_row: bool) -> Process:
 
 
 def twin_of(process: Process, layout: Layout) -> tuple[Process, list[tuple[int, int]]]:
-    """From an `inlined` process, one with no randomness that reports what `look_ahead` takes; and each slope's place."""
+    """An `inlined` process without its randomness, reporting what `look_ahead` takes; and each slope's place."""
     scores: dict[Draw, Node] = {}
 
     def smoothed(_: Node, node: Node) -> Node:
         if node.op in ("round", "floor") and node.varies & RUN:
-            return node.arguments[0] - 0.5 * (node.op == "floor")
+            x = node.arguments[0]  # a floor loses a half on average, but mustn't make a count negative
+            return x if node.op == "round" else x - where(apply("less", x, 0), 0.5, apply("min", x, 0.5))
         if node.op != "draw":
             return node
         scores[node.detail] = variable(f"(score {len(scores)})", node.shape)
