@@ -125,8 +125,9 @@ def test_one_endless_cell_among_many_is_found():
         ),
     ],
 )
-def test_python_and_the_command_line_say_the_same(cli, command, call, message):
+def test_python_and_the_command_line_say_the_same(cli, capsys, command, call, message):
     with pytest.warns(UserWarning, match=message) as said:
         call()
+    capsys.readouterr()  # with a cold cache, that call said that it was compiling
     assert cli(*command.split())[2] == f"binomia: {said[0].message}\n"
     assert said[0].filename == __file__
