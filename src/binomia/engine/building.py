@@ -252,6 +252,7 @@ class _Step:
 
     def _require(self, value: Node, requirement: Requirement) -> Node:
         """`value`, for use only where it meets the requirement. A constant is checked at once."""
+        requirement = requirement._replace(calendar=self._model.calendar, dates=self._model.date_parameters)
         if value.varies:
             self._checks.append(requirement.check(value))
         else:

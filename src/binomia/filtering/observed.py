@@ -24,7 +24,7 @@ from binomia.filtering.spacing import Spacing
 from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.models.timeline import MAX_STEPS, times_of
-from binomia.tables.calendars import Calendar, calendar_for, one_time
+from binomia.tables.calendars import Calendar, calendar_for, has_time_of_day, one_time
 from binomia.tables.options import column_name, find_columns
 from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
@@ -93,12 +93,15 @@ def read_observed(
     given = table.numbers(time) if is_plain else table.times(time)
     order = np.argsort(given, kind="stable")
     calendar: Calendar | None
+    # Rows with times of day are instants, whereas a model's start names the day that ends at its time 0.
+    are_instants = given.dtype.kind == "M" and bool(has_time_of_day(given).any())
     if given.dtype.kind == "M":
+        own = model.calendar and spell(model.calendar.origin + model.calendar.lead * are_instants)
         calendar = calendar_for(
             model.time_unit,
             float(model.dt),
             given[order],
-            str(model.calendar) if start is None and model.calendar else start,
+            own if start is None else start,
             reading.get("date_order"),
         )
         origin, times = 0.0, calendar.times(given)
@@ -106,7 +109,7 @@ def read_observed(
         _check_numbers(table, time, given[order], model, has_start=start is not None)
         calendar, origin, times = (
             model.calendar,
-            0.0 if start is None else one_time("start", start, model.calendar),
+            0.0 if start is None else one_time("start", start, model.calendar, of_days=True),
             given,
         )
     steps = _steps(
@@ -122,8 +125,10 @@ def read_observed(
     as_written = Observed(steps, counts[order], origin, calendar, spacing, gaps, totals, describe)
     observed = _by_interval(model, as_written, table.name, lambda row, *fault: table.error(int(order[row]), *fault))
     keys: dict[str, Any] = {}
-    if calendar and (model.needs_start or (model.calendar and model.calendar.origin != calendar.origin)):
-        keys["start"] = str(calendar)
+    if calendar and (model.needs_start or model.calendar or known):
+        first = calendar.origin - calendar.lead * are_instants
+        if not model.calendar or model.calendar.origin != first:
+            keys["start"] = spell(first)
     if known:
         keys["series"], ends = written, times_of(model, steps, start=origin)
         for name, column in known.items():

@@ -16,6 +16,7 @@ from binomia.tables.calendars import Calendar, calendar_for, one_date
 from binomia.tables.periods import Period
 
 _DATE = re.compile(r"(?<![\w.'\"])\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?(?![\w.])")
+_UNPADDED_DATE = re.compile(r"(?<![\w.'\"])(?:19|20)\d\d-(?:\d-\d\d?|\d\d-\d)(?![\w.])")
 _DAY = np.timedelta64(1, "D")
 _STAND_IN = Calendar(np.datetime64("2000-01-01", "s"), Period(days=1))
 _ROUNDING = 1e-9
@@ -23,6 +24,10 @@ _ROUNDING = 1e-9
 
 def is_date(value: object) -> bool:
     return isinstance(value, datetime.date | np.datetime64)
+
+
+def is_spelt_date(value: object) -> bool:
+    return isinstance(value, str) and bool(_DATE.fullmatch(value))
 
 
 def spelt(date: Any) -> str:
@@ -43,9 +48,7 @@ class Dating:
             self.calendar = (
                 calendar if 1 in (calendar.unit.months * dt).as_integer_ratio() else Calendar(origin, calendar.unit)
             )
-        origin, unit = (self.calendar or _STAND_IN).origin, (self.calendar or _STAND_IN).unit
-        # Hours, and a start with a time of day, are read as instants.
-        self._lead = _DAY * int(unit.mean_days >= 1 and origin == origin.astype("datetime64[D]"))
+        self._lead = (self.calendar or _STAND_IN).lead
 
     def beginnings(self, dates: Any) -> Any:
         """One that falls on a step is that step's time to the last bit, so that comparisons with t are exact."""
@@ -63,6 +66,10 @@ class Dating:
         if is_date(value):
             return float(self.beginnings(one_date("the date", value))[0])
         if isinstance(value, str):
+            if self.calendar and (found := _UNPADDED_DATE.search(value)):
+                raise InputError(
+                    f"write the date {found[0]} with all its digits, as in 2020-03-09; to subtract, add spaces"
+                )
             return _DATE.sub(lambda found: f"({self.beginnings(one_date('the date', found[0]))[0]:.17g})", value)
         if isinstance(value, Mapping) and depth:
             return {key: self.as_times(entry, depth - 1) for key, entry in value.items()}

@@ -102,6 +102,8 @@ class Dimensions(dict[str, tuple[str, ...]]):
             if not isinstance(over, list | tuple) or not over or not all(isinstance(name, str) for name in over):
                 raise InputError("over must be a list of the names of dimensions")
             over, rest = [list(self)[self.axis(name)] for name in over], {k: value[k] for k in value if k != "over"}
+            if not rest:
+                raise InputError("over needs values beside it")
             own, values = self._unlabelled(rest["values"], over) if [*rest] == ["values"] else ([], rest)
             if own and sorted(own) != sorted(over):
                 raise InputError(f"its values are labelled by {', '.join(own)}, but over = {quote(over)}")

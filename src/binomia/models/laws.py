@@ -1,7 +1,7 @@
 """The distributions that a model can give a parameter, and how they are written down."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -131,6 +131,30 @@ class LinkedLaw:
         return self.text
 
 
+@dataclass(frozen=True, repr=False)
+class ListedLaw:
+    """Independent laws, one for each entry of a list."""
+
+    entries: tuple[Law, ...]
+
+    def ppf(self, q: ArrayLike) -> Any:
+        levels = np.broadcast_to(q, np.broadcast_shapes(np.shape(q), (len(self.entries),)))
+        return np.stack([law.ppf(levels[..., at]) for at, law in enumerate(self.entries)], axis=-1)
+
+    def __getitem__(self, at: int) -> Law:
+        return self.entries[at]
+
+    def __repr__(self) -> str:
+        return repr(written(self))
+
+
+def listed_law(entries: Sequence[object]) -> ListedLaw:
+    plain = tuple(each for each in entries if isinstance(each, Law) and not parents(each) and not shape_of(each))
+    if len(plain) < len(entries):
+        raise InputError("if one entry is a distribution, each must be, with only numbers as its arguments")
+    return ListedLaw(plain)
+
+
 def _value(expression: Expression, values: Mapping[str, Any]) -> Any:
     if expression.kind in ("number", "name"):
         return values[str(expression.head)] if expression.kind == "name" else np.float64(expression.head)
@@ -210,11 +234,12 @@ def from_table(table: Mapping[str, Any]) -> Law:
     )
 
 
-def written(law: Any) -> str | dict[str, Any]:
+def written(law: Any) -> str | dict[str, Any] | list[Any]:
     """A law as a model file holds it."""
     if isinstance(law, NamedLaw | LinkedLaw):
         return repr(law)
-
+    if isinstance(law, ListedLaw):
+        return list(map(written, law.entries))
     if isinstance(law, Beta):
         if np.ndim(law.mean()) == 0:
             return repr(NamedLaw("beta", (float(law.alpha), float(law.beta))))

@@ -11,7 +11,7 @@ import numpy as np
 
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import checking, draws, files, laws, observations, schema, series, syntax
-from binomia.models.dating import Dating
+from binomia.models.dating import Dating, is_spelt_date
 from binomia.models.dimensions import Dimensions
 from binomia.models.laws import Law
 from binomia.models.parts import NAMED, Parts
@@ -123,7 +123,12 @@ class Model(Parts):
             value = np.full(shape, new)
         if name not in self.over or schema.has_over(value) or self.is_a_delays_law(name):
             return value
-        return {"over": self.over[name]} | (schema.written(new) if isinstance(new, Law) else {"values": value})
+        written = schema.written(new) if isinstance(new, Law) else value
+        return {"over": self.over[name]} | (written if isinstance(written, dict) else {"values": written})
+
+    @functools.cached_property
+    def date_parameters(self) -> tuple[str, ...]:
+        return tuple(name for name, value in self._keys.get("parameters", {}).items() if is_spelt_date(value))
 
     def to_dict(self) -> dict[str, Any]:
         """The model's keys as plain values, fit for JSON. `Model(**model.to_dict())` is the same model."""
@@ -132,7 +137,9 @@ class Model(Parts):
     def require_settable(self, name: str) -> None:
         if name == "dt":
             raise InputError("dt can't be set or varied, as it shapes the model; change it in the model's file")
-        if any(name in section for section in (self.definitions, self.flows, self.noise, self.states, self.series)):
+        if name in self.series:
+            raise InputError(f"{quote(name)} is a series; use scenarios, or multiply it by a parameter and vary that")
+        if any(name in section for section in (self.definitions, self.flows, self.noise, self.states)):
             raise InputError(f"{quote(name)} is worked out by the model; only parameters and initial counts can be set")
         if name not in self.parameters and name not in self.compartments:
             raise unknown_name("parameter or compartment", name, [*self.parameters, *self.compartments, *self.series])

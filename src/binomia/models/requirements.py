@@ -12,6 +12,7 @@ from binomia.checks import MAX_COUNT
 from binomia.errors import InputError, quote
 from binomia.models import graph
 from binomia.models.graph import Node, apply
+from binomia.tables.calendars import Calendar, moment
 
 
 class Requirement(NamedTuple):
@@ -28,6 +29,8 @@ class Requirement(NamedTuple):
     as_hazard: bool = False
     advice: str = ""
     dt: float = 0.0
+    calendar: Calendar | None = None
+    dates: tuple[str, ...] = ()  # the parameters that the model gives as dates
 
     def rounded(self, value: Node) -> Node:
         """The value to use where the requirement is met."""
@@ -64,11 +67,12 @@ class Requirement(NamedTuple):
         if self.as_hazard:
             value = -math.expm1(-max(value, -700))
         span = f"from {self.low:g} to {self.high:g}" if self.high < math.inf else f"{self.low:g} or more"
+        span = f"{self.low:g}" if self.low == self.high else span
         place = self.place + ("" if group is None else f" in group {quote(group)}")
         if not self.what.startswith("initial"):
-            place += " from the start" if time is None else f" at time {time:g}"
+            place += " from the start" if time is None else f" {moment(time, self.calendar, ended=False)}"
         if inputs:
-            place += f", with {', '.join(f'{name} = {given:.10g}' for name, given in inputs.items())}"
+            place += f", with {', '.join(f'{name} = {self._spell(name, given)}' for name, given in inputs.items())}"
         advice, span = self.advice, span.replace("e+", "e")
         if math.isnan(value) and not self.whole:
             advice = "look for an index outside its list, a blank in a series, or the log or root of a negative number"
@@ -78,6 +82,9 @@ class Requirement(NamedTuple):
             advice = f"use a smaller dt, such as dt = {step}, {advice}"
         rule = f"{'a whole number ' * self.whole}{span}, not {value + 0:.13g}{'; ' * bool(advice)}{advice}"
         return InputError(f"{place}: the {self.what} must be {rule}")
+
+    def _spell(self, name: str, value: float) -> str:
+        return self.calendar.spell(value, ended=False) if self.calendar and name in self.dates else f"{value:.10g}"
 
 
 Require = Callable[[Node, Requirement], Node]  # which sees to the check, and gives the value to use

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
@@ -171,6 +171,10 @@ def parameter(value: Any) -> Parameter:
         if [*rest] != ["values"]:
             return parameter(rest)
         entries = np.array(rest["values"], object)
+        if _has_laws(entries.ravel()):
+            if entries.ndim > 1:
+                raise InputError("distributions by label can lie along only one dimension; multiply two parameters")
+            return parameter(entries)
         return np.array(_entries(entries.ravel().tolist()), float).reshape(entries.shape)
     if isinstance(value, Mapping):
         return parameter(laws.from_table(value))
@@ -184,6 +188,8 @@ def parameter(value: Any) -> Parameter:
     value = _plain(value)
     if not isinstance(value, list | tuple):
         return _entry(value)
+    if _has_laws(value):
+        return laws.listed_law([each if isinstance(each, list | tuple) else parameter(each) for each in value])
     rows = [_plain(row) for row in value]
     lengths = {len(row) if isinstance(row, list | tuple) else None for row in rows}
     if len(lengths) != 1 or 0 in lengths:
@@ -191,6 +197,11 @@ def parameter(value: Any) -> Parameter:
     array = np.array(_entries(rows) if None in lengths else list(map(_entries, rows)), dtype=float)
     array.flags.writeable = False
     return array
+
+
+def _has_laws(entries: Iterable[object]) -> bool:
+    others = (each for each in entries if not isinstance(each, int | float | list | tuple))
+    return any(isinstance(each, laws.Law) or (isinstance(each, str) and is_law(each)) for each in others)
 
 
 def is_law(value: object) -> bool:

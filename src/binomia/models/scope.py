@@ -265,11 +265,22 @@ class Scope:
             total = self._matmul(call, ones, node)
         elif named:
             axes = {self._dimensions.axis(each.head) for each in named}
+            for axis in axes if call.head == "sum" else ():
+                self._require_differing(self.per_group(given), axis)
             total = graph.add_up(self.per_group(given), axes) if node.shape else node
             total = total if math.prod(total.shape) > 1 else graph.take(total, 0)
         else:
             total = graph.add_up(node)
         return total / (math.prod(node.shape) / math.prod(total.shape)) if call.head == "mean" else total
+
+    def _require_differing(self, node: Node, axis: int) -> None:
+        """A value that is the same for every label could be meant to count once, or once for each."""
+        name, labels = list(self._dimensions.items())[axis]
+        if (node.shape[axis] if node.shape else 1) < len(labels):
+            raise InputError(
+                f"sum() is over {name}, but its value doesn't differ by {name}; "
+                f"leave that out, or multiply by {len(labels)} to count it for each label"
+            )
 
     def _matmul(self, expression: Expression, left: Node, right: Node) -> Node:
         if not (left.shape and right.shape):
@@ -359,5 +370,7 @@ def _check_call(expression: Expression) -> None:
         raise InputError(f"{name}() takes no name in quotes")
     if name in ("sum", "mean") and arguments and all(each.kind == "label" for each in arguments[1:]):
         return
+    if name in ("sum", "mean") and len(arguments) > 1:
+        raise InputError(f"{name}() takes 1 argument, then any dimensions in quotes, as in {name}(I, 'age')")
     if len(arguments) != arity and not (name in ("min", "max") and len(arguments) > arity):
         raise InputError(f"{name}() takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}")

@@ -10,17 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binomia.arrays import Floats
+from binomia.checks import number
 from binomia.errors import InputError, quote, unknown_name
 from binomia.models import graph
 from binomia.models.dating import Dating
 from binomia.models.graph import Node
 from binomia.models.schema import require_keys, text
+from binomia.tables.calendars import Calendar, moment
 from binomia.tables.periods import spell
 from binomia.tables.reading import Table, open_table
 
 _KEYS = ("file", "time", "column", "between", "times", "values", "date_order", "decimal", "sheet", "from_data")
 _BETWEEN = ("step", "linear", "rows")
 _ROUNDING = 1e-9
+_FIRST_SERIAL = 10_000  # spreadsheets number days from 1900
 _DAY = np.timedelta64(1, "D")
 
 
@@ -40,6 +43,7 @@ class Series(NamedTuple):
     first: float = math.inf
     last: float = -math.inf
     of_days: bool = False
+    calendar: Calendar | None = None
 
     @property
     def is_from_data(self) -> bool:
@@ -69,17 +73,23 @@ class Series(NamedTuple):
         if self.is_from_data:
             raise InputError(self.span)
         if first < self.first - _ROUNDING or last > self.last + _ROUNDING:
-            needed = first if first < self.first - _ROUNDING else last
+            is_early = first < self.first - _ROUNDING
+            ended = not is_early and (self.of_days or self.between == "rows")
+            needed = moment(first if is_early else last, self.calendar, ended=ended)
             raise InputError(
-                f"series {quote(self.name)} runs {self.span}, but is needed at time {needed:g}; give it more values "
+                f"series {quote(self.name)} runs {self.span}, but is needed {needed}; give it more values "
                 "(a forecast takes them in its changes)"
             )
 
 
 def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
     """A series' keys with any file read, so that what is saved with a model holds the values."""
+    if hasattr(value, "columns"):
+        raise InputError("give one column of the frame, indexed by time or date: frame.set_index('date')['column']")
     if hasattr(value, "index") and hasattr(value, "to_numpy"):
         value = {"times": value.index, "values": value.to_numpy()}
+    elif isinstance(value, str | os.PathLike | numbers.Real):
+        value = {"values" if isinstance(value, numbers.Real) else "file": value}
     keys = {key: value[key] for key in _KEYS if key in require_keys(value, _KEYS)}
     if keys.get("between", _BETWEEN[0]) not in _BETWEEN:
         raise unknown_name("choice of between", keys["between"], _BETWEEN)
@@ -92,14 +102,21 @@ def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
         table = open_table(
             (folder / Path(keys.pop("file")).expanduser()).absolute(), expect=[*named, column], **reading
         )
-        time = named[0] if named else only_other_column(table, [column])
+        time = named[0] if named else _time_column(table, column)
     elif "values" in keys and "times" in keys:
-        table, time, column = open_table({key: keys[key] for key in ("times", "values")}, name="it"), "times", "values"
+        table, time, column = (
+            open_table({key: keys[key] for key in ("times", "values")}, name="its table"),
+            "times",
+            "values",
+        )
     elif "times" in keys or "time" in keys or not isinstance(keys.get("values", 0), numbers.Real):
         raise InputError("give both times and values, or a file, or neither for a column of the fitted data")
     else:
+        number("the value", keys.get("values", 0))
         return keys
     times, values = table.times(time), table.numbers(column, blanks=keys.get("between") == "rows")
+    if times.dtype.kind != "M" and "date" in time.lower():
+        table.refuse(times > _FIRST_SERIAL, time, "looks like a spreadsheet's serial number; format it as a date")
     order = np.argsort(times, kind="stable")
     table.refuse(np.r_[False, times[order][1:] == times[order][:-1]][np.argsort(order)], time, "is there twice")
     written = list(map(spell, times[order])) if times.dtype.kind == "M" else times[order].tolist()
@@ -148,9 +165,17 @@ def read(name: str, keys: Mapping[str, Any], dating: Dating) -> Series:
         last = times[-1] if between == "rows" else dating.end_of_step(dating.beginnings(last + _DAY)[0])
     elif dated:
         *_, last = times = dating.beginnings(given)
-    span = f"from {spell(given[0])} to {spell(given[-1])}" + f" (time {times[0]:g} to {last:g})" * dated
+    calendar, ends = dating.calendar, list(map(spell, given[[0, -1]]))
+    if calendar and not dated:
+        ends = [calendar.spell(time, ended=between == "rows") for time in (times[0], last)]
+    span = f"from {ends[0]} to {ends[1]}" + f" (time {times[0]:g} to {last:g})" * bool(dated or calendar)
     first = -math.inf if between == "rows" else times[0]
-    return Series(name, column, span, times, np.array(keys["values"], float), between, first, last, of_days)
+    return Series(name, column, span, times, np.array(keys["values"], float), between, first, last, of_days, calendar)
+
+
+def _time_column(table: Table, column: str) -> str:
+    named = [each for each in table.columns if each.lower() in ("date", "time") and each != table.find(column)]
+    return named[0] if len(named) == 1 else only_other_column(table, [column])
 
 
 def only_other_column(table: Table, observed: list[str]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-from binomia.errors import InputError
+from binomia.errors import InputError, quote
 from binomia.models.dating import is_date
 from binomia.models.model import Model
 from binomia.models.parts import NEEDS_START
@@ -21,7 +21,7 @@ def time_of(model: Model, name: str, time: Any) -> float:
     """A number or, in a model with a start, a date, which stands for the end of that day."""
     if model.calendar is None and (is_date(time) or (isinstance(time, str) and looks_like_date(time))):
         raise InputError(f"{name} is a date, {NEEDS_START.replace('it needs', 'the model needs')}")
-    return one_time(name, time, model.calendar)
+    return one_time(name, time, model.calendar, of_days=True)
 
 
 def steps_to(model: Model, name: str, time: Any, *, start: float = 0) -> int:
@@ -47,9 +47,16 @@ def steps_between_reports(model: Model, every: float | None) -> int:
     """By default one time unit, or one step if steps don't divide it."""
     if every is None:
         return model.dt.denominator if model.dt.numerator == 1 else 1
-    if not (steps := steps_to(model, "every", every)):
+    if not (steps := steps_to(model, "every", every := _length("every", every))):
         raise InputError(f"every must be at least one step, {float(model.dt):g}, not {every:g}")
     return steps
+
+
+def _length(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be a number of the model's time units, not {quote(value)}") from None
 
 
 def reporting_steps(first: int, last: int, stride: int) -> NDArray[np.int64]:

@@ -19,6 +19,7 @@ from binomia.models.requirements import initial_count
 from binomia.simulation.statistics import COLUMNS, STATISTICS
 from binomia.tables.calendars import one_date
 from binomia.tables.dates import looks_like_date
+from binomia.tables.periods import spell
 from binomia.tables.reading import open_table
 
 STILL_RUNNING, POINT = "still_running", "point"
@@ -50,6 +51,12 @@ class Grid:
         """Each name's value in these cells."""
         indices = np.unravel_index(np.asarray(numbers), self.shape) if self.axes else ()
         return {name: axis[at].astype(float) for (name, axis), at in zip(self.axes.items(), itertools.cycle(indices))}
+
+    def describe(self, number: int) -> str:
+        """A cell's values, as they were given."""
+        places = zip(self._labels.items(), itertools.cycle(np.unravel_index(number, self.shape) if self.axes else ()))
+        values = ((name, labels[at]) for (name, labels), at in places)
+        return ", ".join(f"{name} = {spell(x) if is_date(x) else f'{x:g}'}" for name, x in values)
 
     def empty_result(self, outcomes: Sequence[str]) -> Floats:
         """Room for result[cell]: the summary of each outcome in turn, then the share of runs still going."""

@@ -20,6 +20,7 @@ from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.grid import STILL_RUNNING, chosen_outcomes
 from binomia.simulation.statistics import STATISTICS, percent, summarise
 from binomia.simulation.trajectories import drawn_coordinates
+from binomia.tables.calendars import Calendar, moment
 
 
 def scenarios(
@@ -58,7 +59,7 @@ def scenarios(
         {"scenario": list(map(str, cases)), "run": range(runs), STILL_RUNNING: ("scenario", values[-1].mean(axis=1))},
         attributes(model, seed, until=until),
     )
-    warn_of_cut_off_scenarios(result)
+    warn_of_cut_off_scenarios(result, model.calendar)
     return with_draws(result, models, drawn)
 
 
@@ -75,13 +76,11 @@ def with_draws(result: xr.Dataset, models: Sequence[Model], drawn: Sequence[Mapp
     return result
 
 
-def warn_of_cut_off_scenarios(result: xr.Dataset) -> None:
+def warn_of_cut_off_scenarios(result: xr.Dataset, calendar: Calendar | None = None) -> None:
     if (running := result[STILL_RUNNING].to_series()).any():
         shares = ", ".join(f"{percent(share)} in {name}" for name, share in running[running > 0].items())
-        when = result.attrs["until"]
-        warnings.warn(
-            f"at time {when:g}, runs were still going ({shares}), so some cases may be only delayed", stacklevel=3
-        )
+        when = moment(result.attrs["until"], calendar, ended=True)
+        warnings.warn(f"{when}, runs were still going ({shares}), so some cases may be only delayed", stacklevel=3)
 
 
 def checked_cases(cases: Any) -> Mapping[str, Mapping[str, Any]]:

@@ -17,7 +17,7 @@ from binomia.engine.building import build
 from binomia.engine.outcomes import with_outcomes
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import first_streams
-from binomia.models.model import ModelSource, as_model
+from binomia.models.model import Model, ModelSource, as_model
 from binomia.models.timeline import stops_until, time_of
 from binomia.progress import Progress
 from binomia.simulation.checkpoints import Checkpoint, Piece
@@ -25,6 +25,7 @@ from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes
 from binomia.simulation.exact_sweeps import exact_sweep
 from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes
 from binomia.simulation.statistics import percent, summarise
+from binomia.tables.calendars import moment
 from binomia.workers import NEVER, Cancellation, on_executor, on_threads, pieces
 
 _CELLS_TRIED_AT_ONCE = 2**16
@@ -64,7 +65,7 @@ def sweep(
         if checkpoint is not None:
             raise InputError("an exact sweep can't keep a checkpoint; leave it out, or sweep the grid in parts")
         return _with_warnings(
-            exact_sweep(model, grid, until=until, outcomes=outcomes, threads=threads, executor=executor), grid
+            exact_sweep(model, grid, until=until, outcomes=outcomes, threads=threads, executor=executor), grid, model
         )
     runs, names = whole_number("runs", runs, low=1), chosen_outcomes(model, outcomes)
     require_memory("a cell's runs", 8.0 * runs * (len(names) + 1), advice="use fewer runs or fewer outcomes")
@@ -86,21 +87,22 @@ def sweep(
             for piece, values in results:
                 store.keep(*collector.add(piece, values))
                 progress.update(collector.lanes_done)
-    return _with_warnings(grid.labelled(collector.result, names, attributes(model, seed, until=until, runs=runs)), grid)
+    result = grid.labelled(collector.result, names, attributes(model, seed, until=until, runs=runs))
+    return _with_warnings(result, grid, model)
 
 
-def _with_warnings(result: xr.Dataset, grid: Grid) -> xr.Dataset:
+def _with_warnings(result: xr.Dataset, grid: Grid, model: Model) -> xr.Dataset:
     """Say where the statistics are of runs that were cut off, or of only some runs."""
     running = result[STILL_RUNNING].to_numpy()
     cut_off = running > (_NEGLIGIBLE if "exact" in result.attrs else 0)
     if cut_off.any():
-        worst = ", ".join(f"{name} = {values[0]:g}" for name, values in grid.cells([running.argmax()]).items())
+        worst, when = grid.describe(int(running.argmax())), moment(result.attrs["until"], model.calendar, ended=True)
         share, cells = percent(running.max()), f"{cut_off.sum():,} of {grid.size:,} cells"
         extent = f"in {cells}; at most {share} of them, where {worst}" if grid.size > 1 else f"({share} of them)"
-        warnings.warn(f"at time {result.attrs['until']:g}, runs were still going {extent}", stacklevel=3)
+        warnings.warn(f"{when}, runs were still going {extent}", stacklevel=3)
     for outcome in result.data_vars:
-        if (shares := result.coords.get(f"{outcome}_undefined")) is not None:
-            share = percent(shares.max().item())
+        if (name := f"{outcome}_undefined") in result.coords:
+            share = percent(result[name].max().item())
             warnings.warn(f"{outcome} is NaN in up to {share} of a cell's runs, which are left out", stacklevel=3)
     return result
 

@@ -53,7 +53,7 @@ def simulate(
     require_memory("the runs", 8.0 * (shape[0] * runs + 4) * shape[1], advice=_TO_SAVE_MEMORY)
     stops, out = reporting_steps(0, last, stride), np.empty(shape)
     drawn = Ensemble(kept.process, stops, seed, integers=kept.integers).fill(out, threads)
-    return dated(kept.labelled(out, times_of(model, stops), drawn, seed), model.calendar)
+    return dated(kept.labelled(out, times_of(model, stops), drawn, seed), model.calendar, of_days=True)
 
 
 def _longest_run(process: Process, runs: int, seed: int, threads: int) -> int:
@@ -111,7 +111,9 @@ def drawn_coordinates(model: Model, drawn: Mapping[str, Floats], *dimensions: st
     return coordinates
 
 
-def dated(result: xr.Dataset, calendar: Calendar | None) -> xr.Dataset:
+def dated(result: xr.Dataset, calendar: Calendar | None, *, of_days: bool = False) -> xr.Dataset:
+    """With a coordinate `date`. A calendar is `of_days` unless it comes from rows that have times of day."""
     if calendar is None or "date" in result.variables:
         return result
-    return result.assign_coords(date=("time", calendar.dates(result["time"].to_numpy())))
+    dates = calendar.stamps if of_days else calendar.dates
+    return result.assign_coords(date=("time", dates(result["time"].to_numpy())))

@@ -15,7 +15,7 @@ from binomia.tables.periods import Period, spell
 
 Dates = NDArray[Any]
 
-_DAY = np.timedelta64(1, "D")
+_DAY, _SECOND = np.timedelta64(1, "D"), np.timedelta64(1, "s")
 _SECONDS_IN_A_DAY = 86_400
 
 
@@ -31,6 +31,25 @@ class Calendar:
 
     def dates(self, times: NDArray[Any]) -> Dates:
         return self.origin + _seconds(times * self.unit.mean_days)
+
+    @property
+    def lead(self) -> np.timedelta64:
+        """How far a model's clock is ahead of `dates`, which name each day at its end.
+
+        Hours, and an origin with a time of day, are instants already.
+        """
+        return _DAY * int(self.unit.mean_days >= 1 and not has_time_of_day(self.origin))
+
+    def stamps(self, times: NDArray[Any]) -> Dates:
+        """`dates`, unless some fall inside a day. Then they are as on the clock, with a day's end its last second."""
+        dates = self.dates(times)
+        inside = has_time_of_day(dates)
+        return dates + self.lead - _SECOND * ~inside if self.lead and inside.any() else dates
+
+    def spell(self, time: float, *, ended: bool) -> str:
+        """The day that goes on from a model's time or, if that time has `ended` one, that day."""
+        date = self.dates(np.array([time]))[0]
+        return spell(date if ended and not has_time_of_day(date) else date + self.lead)
 
     def __str__(self) -> str:
         return spell(self.origin)
@@ -130,6 +149,15 @@ def months_after(date: np.datetime64, months: Any, day: int) -> Any:
     return days + (date - date.astype("datetime64[D]"))
 
 
+def moment(time: float, calendar: Calendar | None, *, ended: bool) -> str:
+    """When something happened, for a message."""
+    return f"on {calendar.spell(time, ended=ended)} (time {time:g})" if calendar else f"at time {time:g}"
+
+
+def has_time_of_day(dates: Any) -> Any:
+    return dates != dates.astype("datetime64[D]")
+
+
 def month_numbers(dates: Any) -> Any:
     return dates.astype("datetime64[M]").astype(np.int64)
 
@@ -144,14 +172,20 @@ def one_date(name: str, value: object, order: str | None = None) -> np.datetime6
     return date
 
 
-def one_time(name: str, value: Any, calendar: Calendar | None) -> float:
-    """A time given as a number, which may be text, or as a date if there is a calendar."""
+def one_time(name: str, value: Any, calendar: Calendar | None, *, of_days: bool = False) -> float:
+    """A time given as a number, which may be text, or as a date if there is a calendar.
+
+    If the calendar is `of_days`, as a model's is, a plain date is that day's end and a time of day lies within it.
+    """
     try:
         return number(name, float(value) if isinstance(value, str) else value)
     except ValueError:
         if calendar is None:
             raise InputError(f"{name} must be a number, as the times are, not {quote(value)}") from None
-    return float(calendar.times(np.array([one_date(name, value)]))[0])
+    date = one_date(name, value)
+    if of_days and calendar.lead and has_time_of_day(date):
+        date += _SECOND * (not has_time_of_day(date + _SECOND)) - calendar.lead  # the inverse of `stamps`
+    return float(calendar.times(np.array([date]))[0])
 
 
 def _ends_month(dates: Any) -> Any:
