@@ -43,3 +43,17 @@ def test_a_weekly_forecast_is_drawn_on_the_scale_of_daily_data():
     panel = bn.plot.fit(fit, forecast=fit.forecast(until=56, every=7, rng=1))[0]
     assert panel.get_ylabel() == "Sick, in 1 day"
     assert all(abs(line.get_ydata() - 10).max() < 1.5 for line in panel.lines)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_series_from_the_data_leaves_out_the_forecast_without_a_warning():
+    model = bn.Model(
+        compartments={"I": 0},
+        flows={"arrival": {"to": "I", "rate": "1"}},
+        dt=1,
+        series={"tests": {}},
+        observations={"positive": "binomial(tests, p)"},
+        priors={"p": "beta(1, 1)"},
+    )
+    fit = bn.fit(model, {"day": [1, 2, 3], "tests": [50, 60, 70], "positive": [5, 9, 8]}, rng=1)
+    assert "forecast" not in [text.get_text() for text in bn.plot.fit(fit)[0].get_legend().get_texts()]

@@ -30,6 +30,7 @@ COMMANDS = {
     "scenarios": "Compare scenarios with the unchanged model, run by run.",
     "size": "Solve for the exact law of an SIR's size, and the chance of a major outbreak.",
     "fit": "Estimate the parameters that have priors from a table of counts.",
+    "rt": "Estimate the reproduction number through time from a table of cases, and forecast two weeks.",
     "forecast": "Carry a fitted outbreak on from its last row of data.",
     "households": "Estimate the Reed-Frost transmission probability from the final sizes of household outbreaks.",
 }

@@ -15,7 +15,7 @@ from binomia.cli.saving import all_or_none
 from binomia.errors import InputError, quote
 
 _WRITTEN = ("out", "plot", "checkpoint")
-_MAY_REPLACE = ("out", "previous")  # which is how a result is carried on
+_MAY_REPLACE = (("out", "previous"), ("out", "update"))  # which is how a result is carried on
 _outputs: ContextVar[Mapping[str, Path]] = ContextVar("outputs")
 
 
@@ -57,7 +57,7 @@ class Command(TyperCommand):
 def protect_input(read: str, source: str = "") -> None:
     """Refuse to go on if an output of the running command is this file."""
     for name, path in _outputs.get({}).items():
-        if (name, source) != _MAY_REPLACE and _is_same_file(read, path):
+        if (name, source) not in _MAY_REPLACE and _is_same_file(read, path):
             raise InputError(f"writing {quote(path)} would replace the input {quote(read)}; choose another name")
 
 

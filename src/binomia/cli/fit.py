@@ -1,43 +1,48 @@
 """The `fit` command."""
 
+import math
 from typing import Annotated, Any
 
 import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.model_options import ModelName, Set, exit_unless_converged, load_model
+from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Start, Time, saved_if_whole
+from binomia.cli.model_options import Keep, Set, exit_unless_converged, load_model
 from binomia.cli.options import Mass, Out, Plot, Seed, Threads, reader_options
 from binomia.cli.output import show
+from binomia.cli.simulate import show_runs
+from binomia.cli.values import parse_names
 from binomia.errors import InputError
 
 
 @reader_options(without=["spellings"])
 def fit(
-    model: ModelName,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a column for each observation.")],
-    time: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of times or dates, unless it is the only other.")
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model file, or a built-in's name. Leave it out with --update.")
+    ],
+    file: Annotated[
+        str | None, typer.Argument(metavar="FILE", help="A table with a column for each observation.")
     ] = None,
-    start: Annotated[
-        str | None, typer.Option(metavar="TIME", help="When the model starts: 0, or an interval before the first date.")
-    ] = None,
-    gaps: Annotated[
-        str | None,
-        typer.Option(metavar="carried|unobserved", help="Whether a count after absent rows includes theirs."),
-    ] = None,
-    cumulative: Annotated[
-        bool | None, typer.Option("--cumulative/--no-cumulative", help="Whether counts of flows are running totals.")
-    ] = None,
+    time: Time = None,
+    start: Start = None,
+    gaps: Gaps = None,
+    cumulative: Cumulative = None,
     cumulative_columns: Annotated[
         list[str] | None,
         typer.Option("--cumulative-column", metavar="COLUMN", help="A column of running totals. May be repeated."),
     ] = None,
     settings: Set = None,
-    ess: Annotated[float, typer.Option(metavar="N", help="The effective draws to reach.")] = 400,
-    budget: Annotated[
-        float | None, typer.Option(metavar="N", help="The most evaluations of the likelihood: 10 core-minutes' worth.")
+    update: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A saved fit to start from. Its model and options are used on the table."),
     ] = None,
+    states: Annotated[
+        bool, typer.Option("--states", help="Give 1,000 hidden paths through the rows, in place of the summary.")
+    ] = False,
+    keep: Keep = None,
+    ess: Ess = None,
+    budget: Budget = None,
     mass: Mass = 0.95,
     seed: Seed = None,
     threads: Threads = None,
@@ -45,23 +50,38 @@ def fit(
     plot: Plot = None,
     **reading: Any,
 ) -> None:
-    """An --out file that ends in .nc holds the whole fit, to forecast from; any other holds the summary. The exit
-    status is 3 if the fit didn't converge.
+    """An --out file that ends in .nc holds the whole fit, to forecast from or update; any other holds the summary, or
+    the states. The exit status is 3 if the fit didn't converge.
 
     \b
-    Example:
+    Examples:
       binomia fit examples/boarding_school.toml examples/boarding_school.csv --time day --out flu.nc --plot fit.png
+      binomia fit --update flu.nc examples/boarding_school.csv --states --keep I,infection --plot states.png
     """
-    loaded = load_model(model, settings)
     if cumulative_columns and cumulative is not None:
         raise InputError("--cumulative-column names the totals, so leave out --cumulative and --no-cumulative")
+    if keep and not states:
+        raise InputError("--keep chooses among the hidden states, so give --states too")
     reading |= {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative_columns or cumulative}
-    result = bn.fit(loaded, file, ess=ess, budget=budget, rng=seed, threads=threads, **reading)
-    if out and out.suffix.lower() == ".nc":
-        result.save(out)
-        out = None
-    show(result.summary(mass=mass), out, title=result.heading())
+    reading |= {"ess": ess, "budget": budget, "rng": seed, "threads": threads}
+    options = {name: value for name, value in reading.items() if value is not None}
+    if update is None:
+        if file is None:
+            raise InputError("give a MODEL and then a FILE of counts, or --update with a saved fit and the FILE")
+        result = bn.fit(load_model(model, settings), file, **options)
+    elif file is not None or settings:
+        raise InputError("--update takes the model from the saved fit, so give just the table, and no --set")
+    else:
+        result = bn.Fit.load(update).update(model, **options)
+
+    out, paths = saved_if_whole(result, out), None
+    if states:
+        paths = result.states(parse_names(keep), rng=result.seed, threads=threads)
+        show_runs(paths, out, with_flows=bool(keep))
+    else:
+        evidence = f"\n{result.log_evidence!r}" * (result.converged and math.isfinite(result.log_evidence.value))
+        show(result.summary(mass=mass), out, title=result.heading() + evidence)
     if plot:
         with cli.drawing(plot):
-            bn.plot.fit(result)
+            bn.plot.fit(result) if paths is None else bn.plot.states(paths)
     exit_unless_converged(result)

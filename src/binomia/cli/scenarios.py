@@ -36,8 +36,13 @@ def scenarios(
     until: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="A time or a date to stop at. By default, when the runs are over; a fit needs one."
+            metavar="TIME",
+            help="A time or a date to stop at. By default, when the runs are over; a fit needs one, or --since.",
         ),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="For a fit, a past time or date from which the changes would have held."),
     ] = None,
     runs: Runs = 1000,
     outcomes: Outcomes = None,
@@ -48,7 +53,8 @@ def scenarios(
 ) -> None:
     """The difference is the scenario minus the unchanged model, so it is negative where cases are averted. Its se is
     the error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run, with
-    its parameter draws. From a saved fit, the outcomes are the flows' totals from its last row on.
+    its parameter draws. From a saved fit, the outcomes are the flows' totals from its last row on, or from
+    --since to the last row.
 
     \b
     Example:
@@ -64,16 +70,20 @@ def scenarios(
     base = load_model(model, settings) if fit is None else fit.model
     changed = {label: parse_changes(base, changes, f"--case {label}") for label, changes in texts.items()}
     options: dict[str, Any] = {"until": until, "runs": runs, "rng": seed, "threads": threads}
+    if fit is None and since is not None:
+        raise InputError("--since is for a saved fit, whose hidden past the scenarios start from")
     if fit is None:
         result = bn.scenarios(base, {_BASE: {}} | changed, outcomes=parse_names(outcomes), **options)
     elif settings or outcomes:
         raise InputError("--set and --outcome are for a model; with a fit, put the changes in --case")
-    elif until is None:
-        raise InputError("for a fit, give --until: the time or date up to which cases are counted")
+    elif until is None and since is None:
+        raise InputError("for a fit, give --until: the time or date up to which cases are counted; or --since")
     else:
-        result = fit.scenarios({_BASE: {}} | changed, **options)
+        result = fit.scenarios({_BASE: {}} | changed, since=since, **options)
     table = bn.differences(result)
     when = f"at {moment(until)}" if until else "at the end"
+    if since is not None:
+        when = f"from {moment(since)} to {moment(until) if until else 'the last row'}"
     title = (
         f"Each scenario minus the unchanged model {when}, in {result.sizes['run']:,} pairs of runs "
         f"with seed {result.attrs['seed']}\n"

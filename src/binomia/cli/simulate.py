@@ -69,8 +69,12 @@ def _summary(result: xr.Dataset) -> pd.DataFrame:
     for variable in shown.values():
         for name, values in itertools.islice(curves(variable).items(), _GROUPS_SHOWN):
             quantiles = np.quantile(values.to_numpy(), [0.5, 0.05, 0.95], axis=0, method="inverted_cdf")
-            table[name] = ["" if np.isnan(x[0]) else "{} ({} to {})".format(*map(_spelt, x)) for x in quantiles.T]
+            table[name] = [spelt_interval(*each) for each in quantiles.T]
     return pd.DataFrame(table)
+
+
+def spelt_interval(median: float, low: float, high: float) -> str:
+    return "" if np.isnan(median) else f"{_spelt(median)} ({_spelt(low)} to {_spelt(high)})"
 
 
 def _spelt(value: float) -> str:

@@ -5,6 +5,8 @@ from .distributions import history as history
 from .distributions import update as update
 from .fits import fit as fit
 from .groups import intervals as intervals
+from .hidden import rt as rt
+from .hidden import states as states
 from .samples import check as check
 from .sizes import final_size as final_size
 from .sizes import households as households

@@ -38,6 +38,7 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
 
     The bands are posterior predictive: blue for each row given the rows before it, grey for new outbreaks from the
     start. The forecast runs to `until`, by default a third as far again; `forecast` may be one that you made, or False.
+    Where a series is a column of the data, make one that is given its future values.
     `ax` is an axes for each panel, or for just the first few.
     """
     if not isinstance(fit, Fit):
@@ -45,12 +46,10 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
     columns, quantities = list(fit.model.observations), list(fit.quantities().items())[:_MOST_POSTERIORS]
     ahead, afresh = (_if_possible(fit.predict, fit, one_ahead=one_ahead) for one_ahead in (True, False))
     future = None if isinstance(forecast, bool) else forecast
-    if forecast is True:
-        future = (
-            _if_possible(fit.forecast, fit, until=usual_horizon(fit))
-            if until is None
-            else _runs(fit.forecast, fit, until=until)
-        )
+    if forecast is True and until is not None:
+        future = _runs(fit.forecast, fit, until=until)
+    elif forecast is True and not _lacks_future_values(fit):
+        future = _if_possible(fit.forecast, fit, until=usual_horizon(fit))
     if future is not None and flow_columns(fit.model):
         gaps = np.diff(future["time"])
         if gaps[-1] < 0.9 * gaps[0]:  # an interval cut short, unlike February, would look like a fall in cases
@@ -71,6 +70,11 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
     else:
         axes[0].set_title(textwrap.fill(literal(fit.model.description), 60, max_lines=2), loc="left")
     return np.array(axes, object)
+
+
+def _lacks_future_values(fit: Fit) -> bool:
+    """Whether a series is a column of the data, and so ends with them."""
+    return any(series.get("from_data") for series in fit.model.to_dict().get("series", {}).values())
 
 
 def _runs(method: Callable[..., xr.Dataset], fit: Fit, **options: Any) -> xr.Dataset:

@@ -1,0 +1,33 @@
+"""What the commands that fit share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import binomia as bn
+
+Time = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of times or dates, unless it is the only other.")
+]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="When the model starts: 0, or an interval before the first date.")
+]
+Gaps = Annotated[
+    str | None, typer.Option(metavar="carried|unobserved", help="Whether a count after absent rows includes theirs.")
+]
+Cumulative = Annotated[
+    bool | None, typer.Option("--cumulative/--no-cumulative", help="Whether counts of flows are running totals.")
+]
+Ess = Annotated[float | None, typer.Option(metavar="N", help="The effective draws to reach. By default, 400.")]
+Budget = Annotated[
+    float | None, typer.Option(metavar="N", help="The most evaluations of the likelihood: 10 core-minutes' worth.")
+]
+
+
+def saved_if_whole(fit: "bn.Fit", out: Path | None) -> Path | None:
+    """Save the fit if `out` can hold all of it. Otherwise return `out`, for a table."""
+    if out and out.suffix.lower() == ".nc":
+        fit.save(out)
+        return None
+    return out

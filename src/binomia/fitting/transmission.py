@@ -1,0 +1,127 @@
+"""The reproduction number through time: the built-in renewal model, suited to a table of cases."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from binomia.checks import Seed
+from binomia.errors import InputError, quote, unknown_name
+from binomia.filtering.observed import Observed, read_observed
+from binomia.filtering.spacing import median_gap
+from binomia.fitting.fit import fit
+from binomia.fitting.result import Fit
+from binomia.models import schema
+from binomia.models.delays import FAMILIES
+from binomia.models.laws import NamedLaw
+from binomia.models.model import Model
+from binomia.models.series import only_other_column
+from binomia.tables.options import ReadOptions, column_name, find_columns
+from binomia.tables.reading import Data, open_table
+
+_EARLY_DAYS, _DAYS_AHEAD = 7, 14
+_WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
+
+
+def rt(
+    data: Data,
+    *,
+    generation: Any,
+    delay: Any = None,
+    time: str | None = None,
+    cases: str = "cases",
+    start: Any = None,
+    gaps: str | None = None,
+    cumulative: bool | None = None,
+    ess: float = 400,
+    budget: float | None = None,
+    rng: Seed = None,
+    threads: int | None = None,
+    **reading: Any,
+) -> Fit:
+    """Fit the built-in model `renewal` to a column of `cases`. Its `states(["R", "infection"])` has R through time.
+
+    `generation` is the law of the days from one infection to those that it causes, and `delay` of those from infection
+    to report: "gamma(shape, rate)", "lognormal(log_mean, log_sd)" or weights by day from 0. Without a `delay`, cases
+    are taken to be dated by their infection. Times are dates or numbers of days. The other options are as for `fit`.
+    """
+    cases, named = column_name("cases", cases), [] if time is None else [column_name("time", time)]
+    if cases == "R":
+        raise InputError("the column of cases can't be called R, which names the reproduction number; rename it")
+    model = _renewal(cases, generation, [1] if delay is None else delay)
+    known = [field.name for field in dataclasses.fields(ReadOptions)]
+    for option in reading.keys() - known:
+        raise unknown_name("option", option, known)
+    table = open_table(data, expect=[*named, cases], **reading)
+    time = named[0] if named else only_other_column(table, [cases])
+    find_columns(table.columns, [time, cases], table.name)
+    if start is None and (days := np.unique(table.times(time))).dtype.kind != "M" and len(days) > 1:
+        start = float(days[0] - median_gap(days))
+    options: dict[str, Any] = {"gaps": gaps, "cumulative": cumulative, **reading}
+    _, observed = read_observed(_with_pattern(model, ""), table, time, start, **options)
+    effort: dict[str, Any] = {"ess": ess, "budget": budget, "rng": rng, "threads": threads}
+    return fit(_suited(model, observed), table, time=time, start=start, **effort, **options)
+
+
+def outlook(fit: Fit, *, until: Any = None, **options: Any) -> tuple[xr.Dataset, xr.Dataset]:
+    """The daily states of a fit by `rt`, and its forecast: by default for two weeks, or to the end of the row then."""
+    if until is None:
+        last = int(fit.observed.steps[-1])
+        rows = fit.observed.rows_ahead(fit.model, last + _DAYS_AHEAD + 366)
+        until = fit.observed.start + float(min(rows[rows >= last + _DAYS_AHEAD], default=last + _DAYS_AHEAD))
+    options |= {"keep": ["reports", "infection", "R"], "every": 1}
+    return fit.states(**options), fit.forecast(until=until, **options)
+
+
+def _renewal(cases: str, generation: Any, delay: Any) -> Model:
+    keys = Model.load("renewal").to_dict()
+    keys["parameters"] |= {"generation": _checked("generation", generation), "delay": _checked("delay", delay)}
+    return Model(**keys | {"observations": {cases: keys["observations"]["cases"]}})
+
+
+def _checked(name: str, law: Any) -> Any:
+    with schema.within(name):
+        read = None if law is None else schema.parameter(law)
+    is_weights = isinstance(read, np.ndarray) and read.ndim == 1 and read.min() >= 0 < read.max()
+    if not (is_weights or (isinstance(read, NamedLaw) and read.family in FAMILIES)):
+        kinds = '"gamma(shape, rate)", "lognormal(log_mean, log_sd)" or a list of weights by day from 0'
+        raise InputError(f"{name} must be {kinds}, not {quote(law)}")
+    return law
+
+
+def _suited(model: Model, observed: Observed) -> Model:
+    """With a prior for the seed about the early counts, and a weekly pattern only if the rows are daily."""
+    if observed.spacing.length > 1:
+        model = _with_pattern(model, "")
+    elif not observed.calendar:
+        model = _with_pattern(model, _WEEKLY_PATTERN.replace("[weekday]", "[t % 7]"))
+    counted = observed.counts[:, 0] >= 0
+    steps, counts, days = observed.steps[counted], observed.counts[counted, 0], np.diff(observed.steps, prepend=0)
+    early = steps < steps[0] + _EARLY_DAYS
+    level = (counts[early].sum() + 0.5) / days[counted][early].sum()
+    (mean, sd), (delay, _) = (_moments(model.parameters[name]) for name in ("generation", "delay"))
+    return model.replace(
+        seed=f"lognormal({math.log(level):.2f}, 1.5)",
+        lead=round(max(delay - 0.4 * _EARLY_DAYS, 0)),
+        generation_mean=round(mean, 2),
+        generation_cv=round(max(sd / mean, 0.01), 2),
+    )
+
+
+def _with_pattern(model: Model, pattern: str) -> Model:
+    keys = model.to_dict()
+    keys["observations"] = {name: law.replace(_WEEKLY_PATTERN, pattern) for name, law in keys["observations"].items()}
+    if not pattern:
+        del keys["parameters"]["by_weekday"], keys["priors"]["by_weekday"]
+    return Model(**keys)
+
+
+def _moments(law: Any) -> tuple[float, float]:
+    """The mean and sd of a delay, roughly."""
+    days, weights = (
+        (law.ppf(np.linspace(0.0005, 0.9995, 1000)), None) if isinstance(law, NamedLaw) else (range(len(law)), law)
+    )
+    mean = float(np.average(days, weights=weights))
+    return mean, math.sqrt(np.average(np.subtract(days, mean) ** 2, weights=weights))

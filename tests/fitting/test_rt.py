@@ -1,0 +1,124 @@
+"""R through time, on synthetic cases from a renewal process that is written out here."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import binomia as bn
+from binomia.fitting import transmission
+
+LAWS = {"generation": [0, 0.25, 0.5, 0.25], "delay": [0.2, 0.5, 0.3]}
+TRUE_R = np.repeat([1.3, 0.7], 21)
+pytestmark = pytest.mark.filterwarnings("ignore:The data (say|pin)")
+
+
+def synthetic(true_R=TRUE_R, first=300):
+    generator, infections = np.random.default_rng(1), list(first * true_R[0] ** (np.arange(-3, 0) / 2))
+    for R in true_R:
+        infections.append(generator.poisson(R * np.dot(infections[:-4:-1], LAWS["generation"][1:])))
+    means = np.convolve(infections, LAWS["delay"])[3 : 3 + len(true_R)]
+    dates = pd.date_range("2024-01-01", periods=len(true_R))
+    cases = generator.negative_binomial(200, 200 / (200 + means * np.where(dates.day_of_week == 6, 0.5, 6.5 / 6)))
+    return pd.DataFrame({"date": dates, "cases": cases})
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return bn.rt(synthetic().rename(columns={"cases": "new $cases$"}), cases="new $cases$", **LAWS, ess=100, rng=1)
+
+
+@pytest.fixture
+def prepared(monkeypatch):
+    """The model and options that `rt` would fit."""
+    monkeypatch.setattr(transmission, "fit", lambda model, _, **options: (model, options))
+    return lambda data, **options: bn.rt(data, **LAWS | options)
+
+
+def test_it_finds_R_its_change_and_the_weekly_pattern(fit):
+    assert fit.converged
+    R = fit.states("R", rng=1)["R"].median("run").to_numpy()
+    assert R[3:17] == pytest.approx(1.3, abs=0.13)
+    assert R[25:39] == pytest.approx(0.7, abs=0.1)
+    assert R[20] > np.sqrt(1.3 * 0.7) > R[21]  # so it is dated by the infections that it made
+    pattern = fit.draws["by_weekday"].to_numpy()
+    assert (pattern[..., 6] / pattern.mean(axis=-1)).mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_runs_that_explode_are_capped(fit):
+    future = fit.forecast(until=1500, changes={"walk": 0.5}, runs=40, keep="infection", rng=1)
+    assert future["infection"].max() == pytest.approx(1e9, rel=1e-3)
+
+
+def test_the_model_suits_the_rows(prepared):
+    daily = synthetic()
+    weekly = daily.resample("W", on="date").sum().reset_index()
+    model, _ = prepared(weekly)
+    assert "by_weekday" not in model.parameters
+    assert model.priors["seed"].ppf(0.5) == pytest.approx(daily["cases"][:7].mean(), rel=0.01)
+    assert model.parameters["generation_mean"] == 2
+    model, options = prepared(daily.assign(date=np.arange(42)))
+    assert "t % 7" in model.to_dict()["observations"]["cases"]
+    assert options["start"] == -1
+    model, _ = prepared(daily.assign(cases=daily["cases"].cumsum()), cumulative=True, generation="gamma(4, 0.5)")
+    assert model.priors["seed"].ppf(0.5) == pytest.approx(daily["cases"][:7].mean(), rel=0.01)
+    assert (model.parameters["generation_mean"], model.parameters["generation_cv"]) == (8, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"generation": 5}, "generation must be"),
+        ({"generation": None}, "generation must be"),
+        ({"delay": "normal(5, 1)"}, "delay must be"),
+        ({"generation": [0.5, 0.5]}, "first weight"),
+        ({"generation": [0, 0]}, "generation must be"),
+        ({"cases": "deaths", "time": "date"}, "deaths"),
+        ({"colour": "red"}, "colour"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(bn.InputError, match=message):
+        bn.rt(synthetic(), **LAWS | options)
+
+
+def test_plots(fit):
+    cases, _, R = bn.plot.rt(fit)
+    assert cases.get_ylabel() == r"New \$cases\$ a day"
+    assert any(np.array_equal(line.get_ydata(), synthetic()["cases"]) for line in cases.lines)
+    past, future, one = R.lines
+    assert (str(past.get_xdata()[0])[:10], str(future.get_xdata()[-1])[:10]) == ("2024-01-01", "2024-02-25")
+    assert list(one.get_ydata()) == [1, 1]
+    assert [len(ax.lines) for ax in bn.plot.states(fit.states(["infection", "R"], runs=50, rng=1))] == [1, 2]
+    with pytest.raises(bn.InputError, match=r"fit\.states"):
+        bn.plot.states(fit)
+
+
+def test_commands(cli, tmp_path):
+    weekly = synthetic(np.repeat([1.1, 0.9], 28)).resample("W", on="date").sum()
+    weekly[:-1].to_csv(early := tmp_path / "early.csv")
+    weekly.to_csv(late := tmp_path / "late.csv")
+    laws = [each for name, law in LAWS.items() for each in (f"--{name}", law)]
+    saved, figure = tmp_path / "fit.nc", tmp_path / "rt.png"
+
+    status, out, _ = cli("rt", early, *laws, "--ess", 100, "--seed", 1, "--out", saved, "--plot", figure)
+    table = pd.read_csv(io.StringIO(out), index_col="date")
+    assert (status, figure.exists()) == (0, True)
+    assert table["period"].value_counts().to_dict() == {"past": 49, "forecast": 14}
+    assert table["cases"].dropna().tolist() == weekly["cases"][:-1].tolist()
+    assert table["cases_median"].dropna().index.tolist() == ["2024-02-25", "2024-03-03"]
+    assert table.loc["2024-01-14", "prob_R_above_1"] > 0.8 > 0.2 > table.loc["2024-02-08", "prob_R_above_1"]
+
+    status, out, _ = cli("fit", "--update", saved, late, "--states", "--keep", "R", "--seed", 1, "--out", saved)
+    assert status == 0
+    assert pd.read_csv(io.StringIO(out)).groupby("date")["R"].size().tolist() == [1000] * 8
+    assert len(bn.Fit.load(saved).data) == 8
+
+    status, out, _ = cli("scenarios", saved, "--case", "seeded:imports=1000", "--since", "2024-02-18", "--seed", 1)
+    assert status == 0
+    assert 7000 < pd.read_csv(io.StringIO(out))["difference"].item() < 20_000  # a week's imports, and their offspring
+
+    for arguments in (["fit", "sir"], ["fit", "sir", late, "--update", saved], ["fit", "sir", late, "--keep", "I"]):
+        assert cli(*arguments)[0] == 2
+    assert "saved fit" in cli("scenarios", "sir", "--case", "a:b=0.1", "--since", 3)[2]
