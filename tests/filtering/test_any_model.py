@@ -9,12 +9,12 @@ from random_models import NAMES, models
 import binomia as bn
 from binomia.forecasting import histories
 
-# Each can give any count, so that a filter is never left without a path.
+# Each can give any count near its quantity, so that a filter is never left without a path.
 FAMILIES = [
     "poisson(rho * {} + 1)",
     "negative_binomial(rho * {} + 1, 5)",
     "rounded_normal(rho * {0}, 1 + sqrt({0}))",
-    "beta_binomial({} + 10^12, rho / 10^6, 20)",
+    "beta_binomial(2 * {} + 1000, rho / 1000, 20)",
 ]
 
 
@@ -30,7 +30,7 @@ def problems(draw):
     data = {f"y{name}": np.minimum(counts, 1e12) for name, counts in data.items()}
     if len(times) > 1 and draw(st.booleans()):
         data[f"y{seen[0]}"][1] = np.nan
-    keys = model.to_dict() | {"parameters": {"rho": 0.9}, "priors": {"rho": "beta(9, 1)"}, "outcomes": {}}
+    keys = model.to_dict() | {"parameters": {"rho": 1}, "priors": {"rho": "lognormal(0, 0.1)"}, "outcomes": {}}
     model = bn.Model(**keys | {"observations": {f"y{name}": each for name, each in observations.items()}})
     return read(model, {"t": times} | data)
 

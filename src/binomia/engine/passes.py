@@ -35,7 +35,7 @@ def tallies(process: Process) -> dict[str, Node]:
 
 
 def cleared(process: Process, when: Node, suffix: str = "") -> Process:
-    """The tallies go back to 0 as a step begins in which `when` holds, not at each report. Their names gain `suffix`."""
+    """Tallies go back to 0 as a step begins in which `when` holds, not at each report. Their names gain `suffix`."""
     old = [each for each in process.variables.values() if each.is_tally]
     new = {each.node: variable(each.name + suffix, each.node.shape) for each in old}
     reported = graph.rewrite(process.outputs, lambda old, node: new.get(old, node))

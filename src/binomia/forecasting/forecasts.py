@@ -228,7 +228,8 @@ def _last_step(fit: Posterior, until: float) -> int:
         last, given = (
             spell(observed.calendar.dates(np.array(t))[()]) if observed.calendar else f"{t:g}" for t in (end, until)
         )
-        raise InputError(f"until is a time, not a length, and must be after the last row's, {last}; not {given}")
+        origin = "since" if np.isnan(observed.counts).all() else "the last row's"  # `as_of` leaves one blank row
+        raise InputError(f"until is a time, not a length, and must be after {origin}, {last}; not {given}")
     return steps_to(model, "until", until, start=observed.start)
 
 
