@@ -10,11 +10,11 @@ from binomia.filtering.likelihood import hardest_rows
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
 from binomia.fitting.draws import Sampled
 from binomia.fitting.target import Target
-from binomia.fitting.tuning import HARMFUL_NOISE
+from binomia.fitting.tuning import HARMFUL_NOISE, blind_record
 from binomia.fitting.unknowns import REACH
 from binomia.models.laws import Law
 
-_FOR_NAMING_ROWS, _NEIGHBOURS = 1024, 96
+_NEIGHBOURS = 96
 _SUSPECT, _FAR_IN_THE_TAIL = 2.3, 3.3  # as normal scores: one in 100, and in 2,000
 _PILED, _RIDGE = 1.2, 0.95
 
@@ -36,14 +36,12 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
         f"the aim is at least {ess}, and under {HIGHEST_R_HAT}."
     )
     if target.noise_found > HARMFUL_NOISE:
-        particles = max(target.particles, _FOR_NAMING_ROWS)
-        target.use(False, _FOR_NAMING_ROWS)
-        best = sampled.trace[np.unravel_index([sampled.trace.log_posterior().argmax()] * 4, sampled.trace.z.shape[:2])]
-        rows = hardest_rows(target.observed, target.filter(best.z).record.mean(axis=1))
+        order = np.argsort(sampled.trace.log_posterior(), axis=None)
+        rows = hardest_rows(target.observed, blind_record(target, sampled.trace.z.reshape(len(order), -1)[order[-4:]]))
         problems.append(
-            f"Even with {particles:,} particles, few runs follow the data; the hardest to match is {rows}. Check those "
-            "rows, or allow more scatter, with negative_binomial(mean, size) and a prior on the size, or with noise in "
-            "the rates."
+            f"Even at the best parameters, few runs follow the data; the hardest to match is {rows}. Check those rows, "
+            "or allow more scatter: negative_binomial(mean, size) with a prior on the size, or noise in the rates."
+            + " Set the option budget to try for longer." * (target.spent < 1 and not target.has_own_budget)
         )
     if target.spent >= 1:
         problems.append(

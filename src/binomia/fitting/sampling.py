@@ -15,7 +15,7 @@ from binomia.fitting.weights import resample
 from binomia.progress import Progress
 
 _LEAST_BUDGET = 2000  # evaluations, to be worth a search for modes
-_LAST_CHANCE = 0.012  # of the budget, for a posterior that no filter could follow at its modes
+_LAST_CHANCE = 0.008  # of the budget, for a posterior that no filter could follow at its modes
 
 
 def update(target: Target, earlier: Earlier, ess: int, progress: Progress) -> Sampled:

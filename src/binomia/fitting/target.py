@@ -75,6 +75,7 @@ class Target:
         self.work_of_a_guess = self.twin.work if self.twin else self._filter.work(1)
         self.particles = 1 if self.is_exact else FEWEST_PARTICLES
         self.evaluations, self.budget, self.noise_found = 0, budget or _MOST_EVALUATIONS, 0.0
+        self.has_own_budget = budget is not None
         self.bad_value: str | None = None
         self.near: Floats | None = None
         self._work, self._most_work = 0.0, _WORK if budget is None else math.inf

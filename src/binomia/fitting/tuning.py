@@ -2,12 +2,17 @@
 
 import math
 
+import numpy as np
+
 from binomia.arrays import Floats
+from binomia.filtering.resampling import EFFECTIVE, LOG_MEAN
 from binomia.fitting.target import Target
 
 HARMFUL_NOISE, HOPELESS_NOISE = 1.6, 3.0
 _IDEAL_NOISE, _TOLERABLE_NOISE = 0.85, 1.0  # effective draws are cheapest near 1, and safer below it
 _GUIDED_PARTICLES, _BLIND_PARTICLES = 32, 64
+# A fit is not begun if it would be slow because of a row that the model all but rules out.
+_PROBING_PARTICLES, _SLOW_SHARE, _USUAL_EVALUATIONS, _ABSURD = 1024, 0.04, 4000, -25.0
 _TRIAL_SHARE = 8  # a filter that is hopeless with this share of the most particles is not given more
 
 
@@ -28,5 +33,19 @@ def tune(target: Target, z: Floats) -> None:
             if target.work * noise**2 * 2 > best or not target.add_particles(min((noise / _IDEAL_NOISE) ** 2, 4)):
                 break
     guided = min(tried, key=tried.__getitem__)
-    _, particles, target.noise_found = tried[guided]
+    _, particles, noise = tried[guided]
     target.use(guided, particles)
+    is_slow = particles > _PROBING_PARTICLES and target.affordable(_SLOW_SHARE) < _USUAL_EVALUATIONS
+    if is_slow and not target.has_own_budget:
+        record = blind_record(target, z[:4])
+        noise = math.inf if ((record[:, EFFECTIVE] < 5) & (record[:, LOG_MEAN] < _ABSURD)).any() else noise
+    target.noise_found = noise
+
+
+def blind_record(target: Target, z: Floats) -> Floats:
+    """What the best of some bootstrap filters records of each row, which shows the rows that are hard to produce."""
+    before = target.is_guided, target.particles
+    target.use(False, _PROBING_PARTICLES)
+    filtered = target.filter(z)
+    target.use(*before)
+    return filtered.record[:, np.lexsort((filtered.log_likelihoods, filtered.rows_matched))[-1]]
