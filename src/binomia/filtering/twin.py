@@ -25,7 +25,7 @@ from binomia.workers import NEVER, Cancellation
 LANES = 32  # a multiple of the vector's width
 _MOST_STATES, _MOST_SCORES, _MOST_BYTES = 160, 64, 2**30
 _ROUNDS, _ROUNDS_IN_A_WINDOW = 24, 10
-_SLOWEST_PACE = 1e-4
+_SLOWEST_PACE, _LEAST_PROMISE = 1e-4, -1e4
 _MOST_PARTICLES_TOGETHER = 16_384
 _STRIDE, _WINDOW = 10, 30  # rows
 
@@ -49,7 +49,9 @@ class Guide(NamedTuple):
         ahead = np.ascontiguousarray(self.ahead[resampling, ..., : len(x)].transpose(2, 0, 1))
         with np.errstate(all="ignore"):
             products = ahead @ x
-            return np.nan_to_num(products[:, -1] - 0.5 * (products[:, :-1] * x).sum(axis=1), posinf=0, neginf=0).ravel()
+            found = np.nan_to_num(products[:, -1] - 0.5 * (products[:, :-1] * x).sum(axis=1), posinf=0, neginf=0)
+            # A promise is taken back at the next stage, which a huge one would leave no digits for.
+            return np.maximum(found - found.max(axis=1, keepdims=True), _LEAST_PROMISE).ravel()
 
 
 class Twin:

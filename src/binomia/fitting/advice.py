@@ -11,7 +11,7 @@ from binomia.fitting.diagnostics import HIGHEST_R_HAT
 from binomia.fitting.draws import Sampled
 from binomia.fitting.target import Target
 from binomia.fitting.tuning import HARMFUL_NOISE, blind_record
-from binomia.fitting.unknowns import REACH
+from binomia.fitting.unknowns import EDGE
 from binomia.models.laws import Law
 
 _NEIGHBOURS = 96
@@ -25,10 +25,10 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
     problems = [
         f"The data push {quote(name)} to the very end of its prior, past which the search can't go. Widen that prior."
         for name, score in zip(target.unknowns.labels, furthest, strict=True)
-        if score > REACH - 0.3
+        if score > EDGE
     ]
     failed = [(name, diagnosis) for name, diagnosis in sampled.diagnoses if not diagnosis.passes(ess)]
-    if not failed:
+    if problems or not failed:
         return problems
     name, worst = min(failed, key=lambda pair: min(pair[1].ess, pair[1].tail_ess))
     problems.append(
@@ -41,7 +41,8 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
         problems.append(
             f"Even at the best parameters, few runs follow the data; the hardest to match is {rows}. Check those rows, "
             "or allow more scatter: negative_binomial(mean, size) with a prior on the size, or noise in the rates."
-            + " Set the option budget to try for longer." * (target.spent < 1 and not target.has_own_budget)
+            + " Set the option budget to try for longer."
+            * (target.spent < 1 and not target.has_own_budget)
         )
     if target.spent >= 1:
         problems.append(

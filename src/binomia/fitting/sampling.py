@@ -9,7 +9,8 @@ from binomia.fitting.modes import find_modes
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import FEWEST_PARTICLES, Target
 from binomia.fitting.tempering import WARM_UP_SHARE, warm_up
-from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, tune
+from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, is_contradicted, tune
+from binomia.fitting.unknowns import EDGE
 from binomia.fitting.updating import Earlier, carried_on
 from binomia.fitting.weights import resample
 from binomia.progress import Progress
@@ -39,10 +40,12 @@ def sample(target: Target, ess: int, progress: Progress) -> Sampled:
     modes = find_modes(target) if target.can_guess and target.affordable(1) >= _LEAST_BUDGET else []
     if modes:
         target.near = modes[0].law
+        if np.abs(modes[0].z).max() > EDGE:
+            target.lose_hope()
         shaped = importance.shaped(target, Proposal.around(modes, generator))
         if shaped and (sampled := _by_importance(target, shaped, ess, progress)):
             return sampled
-    was_hopeless = target.noise_found > HOPELESS_NOISE
+    was_hopeless = bool(modes) and (target.noise_found > HOPELESS_NOISE or is_contradicted(target, modes[0].z[None]))
     target.use(False, FEWEST_PARTICLES)
     population, is_whole = warm_up(target, progress, target.spent + _LAST_CHANCE if was_hopeless else 0.5)
     if is_whole or not was_hopeless:

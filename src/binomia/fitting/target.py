@@ -21,6 +21,7 @@ FEWEST_PARTICLES, MOST_PARTICLES = 64, 32_768
 
 # The default budget, in the engine's units of work: about ten minutes of one core. A call costs some, however small.
 _WORK, _WORK_OF_A_CALL, _WORK_OF_A_ROW = 1.5e12, 6e5, 5e4
+_LAST_WORK = 1e10
 _FEWEST_EVALUATIONS, _MOST_EVALUATIONS = 3000, 20_000_000
 _MOST_RECORDED = 2**20  # rows times filters in one call, which bounds its memory
 _REPEATS = 4
@@ -103,6 +104,10 @@ class Target:
     def affordable(self, share: float) -> int:
         """The evaluations that this share of the whole budget pays for, with the present particles."""
         return int(share * min(self.budget, self._most_work / self.work))
+
+    def lose_hope(self) -> None:
+        """Leave only a few seconds of the default budget."""
+        self._most_work = min(self._most_work, self._work + _LAST_WORK) if not self.has_own_budget else math.inf
 
     def use(self, guided: bool, particles: int) -> None:
         self._filter, self.particles = self._guided if guided else self._blind, 1 if self.is_exact else particles

@@ -36,10 +36,15 @@ def tune(target: Target, z: Floats) -> None:
     _, particles, noise = tried[guided]
     target.use(guided, particles)
     is_slow = particles > _PROBING_PARTICLES and target.affordable(_SLOW_SHARE) < _USUAL_EVALUATIONS
-    if is_slow and not target.has_own_budget:
-        record = blind_record(target, z[:4])
-        noise = math.inf if ((record[:, EFFECTIVE] < 5) & (record[:, LOG_MEAN] < _ABSURD)).any() else noise
-    target.noise_found = noise
+    target.noise_found = math.inf if is_slow and is_contradicted(target, z[:4]) else noise
+
+
+def is_contradicted(target: Target, z: Floats) -> bool:
+    """Whether, at all these places, some row is out of the runs' reach. Never, if the user has set a budget."""
+    if target.is_exact or target.has_own_budget:
+        return False
+    record = blind_record(target, z)
+    return bool(((record[:, EFFECTIVE] < 5) & (record[:, LOG_MEAN] < _ABSURD)).any())
 
 
 def blind_record(target: Target, z: Floats) -> Floats:

@@ -20,6 +20,7 @@ from binomia.models.model import Model
 from binomia.models.syntax import Expression
 
 REACH = 8.0  # the furthest normal score whose tail a float can tell from nothing
+EDGE = REACH - 0.3  # a posterior that gets here is cut off
 MAX_UNKNOWNS = 100
 
 

@@ -48,7 +48,7 @@ def forecast(
     threads: int,
 ) -> xr.Dataset:
     future = _Future(fit, changes, runs, seed, threads, keep)
-    model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar))
+    model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar, of_days=fit.of_days))
     future.require_memory(last, _stride(fit, every))
     stops = _reports(fit, last, every)
     by_row = _drawn_by_row(fit, future, stops, every)
@@ -65,7 +65,7 @@ def forecast(
 
 
 def scenarios(fit: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
-    until = one_time("until", until, fit.observed.calendar)
+    until = one_time("until", until, fit.observed.calendar, of_days=fit.of_days)
     stops, totals, futures = np.array([fit.observed.steps[-1], _last_step(fit, until)]), [], []
     for name, changes in checked_cases(cases).items():
         with within(f"scenario {quote(name)}"):

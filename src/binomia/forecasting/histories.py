@@ -16,9 +16,9 @@ from binomia.filtering.filters import Filter
 from binomia.filtering.smoothing import replay, replayable
 from binomia.filtering.twin import Twin
 from binomia.forecasting.posterior import Posterior, by_variable
-from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
+from binomia.models.timeline import reporting_steps, steps_between_reports, times_of
 from binomia.simulation.trajectories import Kept, dated
-from binomia.tables.calendars import one_time
+from binomia.tables.calendars import one_date, one_time
 
 # A filter's path leans away from the posterior by about the variance of its log-likelihood, shared among all the rows.
 _NOISE = 0.5
@@ -71,15 +71,22 @@ def states(
     out = past.report(kept.process, stops)
     out.view(np.int64)[: kept.integers] = out[: kept.integers].astype(np.int64)
     times = times_of(model, stops, start=fit.observed.start)
-    return dated(kept.labelled(out, times, past.values, seed), fit.observed.calendar)
+    return dated(kept.labelled(out, times, past.values, seed), fit.observed.calendar, of_days=fit.of_days)
 
 
 def as_of(fit: Posterior, since: Any, runs: int, seed: int, threads: int) -> Posterior:
     """A posterior that ends at the time `since`, but knows all the rows."""
     model, observed = fit.model, fit.observed
-    time = one_time("since", since, observed.calendar)
-    step = 0 if time == observed.start else -1
-    step = steps_to(model, "since", time, start=observed.start) if time > observed.start else step
+    try:
+        time = one_time("since", since, None)
+    except InputError:
+        if observed.calendar is None:
+            raise
+        # A day is changed from its beginning.
+        time = float(
+            observed.calendar.times(np.array([one_date("since", since) - observed.calendar.lead * fit.of_days]))[0]
+        )
+    step = math.floor((time - observed.start) / float(model.dt) + 1e-6)
     if not 0 <= step <= observed.steps[-1]:
         raise InputError(f"since must be from the model's start to the last row, not {since}")
     past, sizes = _Past(fit, runs, seed, threads), {name: each.shape[-1] for name, each in fit.end_states.items()}

@@ -9,6 +9,8 @@ import xarray as xr
 from binomia.arrays import Floats
 from binomia.filtering.observed import Observed
 from binomia.models.model import Model
+from binomia.models.timeline import times_of
+from binomia.tables.calendars import has_time_of_day
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +27,12 @@ class Posterior:
     particles: int
     guided: bool = False
     noise: float = 1.0
+
+    @property
+    def of_days(self) -> bool:
+        """Whether the rows are dated by whole days, so that each date means that day's end."""
+        calendar, times = self.observed.calendar, times_of(self.model, self.observed.steps, start=self.observed.start)
+        return calendar is not None and not has_time_of_day(calendar.dates(times)).any()
 
     def choose(self, runs: int, seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """For each run, one draw's unknowns and its end state. No draw is used again until all have been."""
