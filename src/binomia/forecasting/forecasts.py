@@ -30,7 +30,7 @@ from binomia.models.timeline import reporting_steps, steps_between_reports, step
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.scenarios import checked_cases, with_draws
 from binomia.simulation.trajectories import Kept, dated
-from binomia.tables.calendars import Calendar, one_time
+from binomia.tables.calendars import one_time
 from binomia.tables.periods import spell
 
 _MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
@@ -83,7 +83,7 @@ class _Future:
     def __init__(
         self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int, keep: Any
     ) -> None:
-        self.model = model = _changed(fit.model, changes, fit.observed.calendar)
+        self.model = model = _changed(fit, changes)
         size = sum(each.shape[-1] for each in fit.end_states.values()) + len(fit.draws) + 2
         require_memory("the runs", 8.0 * runs * size, advice="use fewer")
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
@@ -186,7 +186,8 @@ def observed_name(model: Model, column: str) -> str:
     return name
 
 
-def _changed(model: Model, changes: Mapping[str, Any], calendar: Calendar | None) -> Model:
+def _changed(fit: Posterior, changes: Mapping[str, Any]) -> Model:
+    model, calendar = fit.model, fit.observed.calendar
     if not isinstance(changes, Mapping):
         raise InputError(f"changes must be a dict of names and values, not {quote(changes)}")
     ongoing = model.names_behind(
@@ -207,7 +208,7 @@ def _changed(model: Model, changes: Mapping[str, Any], calendar: Calendar | None
     if not changes:
         return model
     if calendar and not model.calendar:  # so that the changes can have dates
-        model = Model(**model.to_dict(), start=str(calendar))
+        model = Model(**model.to_dict(), start=spell(calendar.origin - calendar.lead * (not fit.of_days)))
     changed = model.replace(**changes)
     before, keys = model.to_dict(), changed.to_dict()
     for name in changes.keys() & model.series.keys():
