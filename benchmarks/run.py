@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-TOPICS = ("simulation", "exact", "fitting", "outbreaks", "distributions", "comparison", "rates")
+TOPICS = ("simulation", "exact", "fitting", "panels", "outbreaks", "distributions", "comparison", "rates")
 MOST_REPEATS, SECONDS_PER_CASE = 15, 1.5
 
 

@@ -9,6 +9,7 @@ from .exact.sizes import final_size as final_size
 from .exact.sizes import major_outbreak as major_outbreak
 from .filtering.likelihood import log_likelihood as log_likelihood
 from .fitting.fit import fit as fit
+from .fitting.panel_result import PanelFit as PanelFit
 from .fitting.ranking import compare_fits as compare_fits
 from .fitting.result import Fit as Fit
 from .fitting.transmission import rt as rt

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.filtering.observed import Observed
 from binomia.fitting.advice import notes_on, problems_of
+from binomia.fitting.draws import Sampled
 from binomia.fitting.sampling import sample, update
 from binomia.fitting.target import Target
 from binomia.fitting.unknowns import Unknowns
@@ -26,17 +27,23 @@ class Effort(NamedTuple):
         return cls(whole_number("ess", ess, low=100, high=100_000), most, seed_from(rng), thread_count(threads))
 
 
-def estimate(model: Model, observed: Observed, effort: Effort, earlier: Earlier | None = None) -> dict[str, Any]:
+def estimate(
+    model: Model, observed: Observed, effort: Effort, earlier: Earlier | None = None, progress: Progress | None = None
+) -> dict[str, Any]:
     """The fields of a `Fit`, but for its `options`. It may start from an `earlier` one."""
-    unknowns = Unknowns(model)
-    target = Target(unknowns, observed, effort.seed, effort.threads, effort.budget)
-    with Progress("Fitting", 1) as progress:
-        sampled = update(target, earlier, effort.ess, progress) if earlier else sample(target, effort.ess, progress)
+    target = Target(Unknowns(model), observed, effort.seed, effort.threads, effort.budget)
+    with progress or Progress("Fitting", 1) as shown:
+        sampled = update(target, earlier, effort.ess, shown) if earlier else sample(target, effort.ess, shown)
+    return fields_of(target, sampled, effort)
+
+
+def fields_of(target: Target, sampled: Sampled, effort: Effort) -> dict[str, Any]:
+    unknowns = target.unknowns
     method = {"particles": target.particles, "guided": target.is_guided, "noise": target.noise_found}
     problems, scores = problems_of(target, sampled, effort.ess), sampled.trace.z.swapaxes(0, 1)
     return method | {
-        "model": model,
-        "observed": observed.without_table(),
+        "model": unknowns.model,
+        "observed": target.observed.without_table(),
         "draws": unknowns.labelled(unknowns.values(scores)),
         "scores": scores,
         "end_states": by_variable(sampled.trace.end_states.swapaxes(0, 1), target.state),

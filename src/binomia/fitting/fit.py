@@ -1,11 +1,15 @@
 """Fitting a model to counts."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 from binomia.checks import Seed
+from binomia.errors import InputError
 from binomia.filtering.observed import read_observed
 from binomia.fitting.estimation import Effort, estimate
+from binomia.fitting.panel import read_units
+from binomia.fitting.panel_result import fit_units
 from binomia.fitting.result import Fit
 from binomia.models.model import ModelSource, as_model
 from binomia.tables.reading import Data
@@ -16,6 +20,8 @@ def fit(
     data: Data,
     *,
     time: str | None = None,
+    by: str | None = None,
+    shared: str | Iterable[str] | None = None,
     start: Any = None,
     gaps: str | None = None,
     cumulative: bool | str | Iterable[str] | None = None,
@@ -23,14 +29,27 @@ def fit(
     budget: float | None = None,
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     **reading: str | None,
-) -> Fit:
+) -> Any:
     """The posterior of the parameters and initial counts that have priors, given the data.
 
     `data`, `time`, `start`, `gaps`, `cumulative` and `reading` are as for `log_likelihood`. Sampling stops once every
     quantity has `ess` effective draws and an r_hat under 1.01, or after about `budget` evaluations of the likelihood:
     by default, as many as take one core about ten minutes. A fit that stops short warns, and has `converged` false.
+
+    The result is a `Fit` or, with `by`, a `PanelFit`: each label in that column is a unit with its own rows, `start`
+    (which may be a dict by label) and `budget`. The names in `shared`, and those that priors name, are common to all.
+    Units that share nothing are fitted separately, on threads or an `executor`, and one that fails is left out.
     """
     model, effort = as_model(model), Effort.checked(ess, budget, rng, threads)
+    if by is not None:
+        totals = (
+            list(cumulative) if isinstance(cumulative, Iterable) and not isinstance(cumulative, str) else cumulative
+        )
+        options = {"time": time, "start": start, "gaps": gaps, "cumulative": totals, **reading}
+        return fit_units(read_units(model, data, by, options), model, by, shared, effort, options, executor).announced()
+    if shared or executor is not None:
+        raise InputError(f"{'shared' if shared else 'executor'} is for several units; name their column with by")
     model, observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
     return Fit(**estimate(model, observed, effort), options={"time": time, "ess": effort.ess, **reading}).announced()

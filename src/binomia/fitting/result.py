@@ -1,11 +1,9 @@
 """The result of a fit."""
 
-import html
+import importlib
 import itertools
 import json
 import os
-import textwrap
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,13 +14,12 @@ import xarray as xr
 
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
-from binomia.distributions.arrays import interval_mass
 from binomia.errors import InputError
 from binomia.filtering.observed import read_observed
 from binomia.fitting import storage
-from binomia.fitting.diagnostics import diagnose
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
+from binomia.fitting.summaries import Summarised
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.updating import Earlier
 from binomia.forecasting import forecasts, histories
@@ -32,7 +29,7 @@ from binomia.tables.reading import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Posterior):
+class Fit(Posterior, Summarised):
     """A posterior, and how it was found. `problems` say why it didn't converge; `notes`, what else to know.
 
     `scores` are the draws on the scale of the search, and `options` those that `update` gives again.
@@ -50,19 +47,16 @@ class Fit(Posterior):
         self.draws.attrs = self._verdict()
 
     @property
-    def converged(self) -> bool:
-        return not self.problems
-
-    @property
-    def warning(self) -> str | None:
-        """What to say wherever the results of a fit that didn't converge are shown."""
-        return None if self.converged else " ".join(["NOT CONVERGED: don't rely on this fit.", *self.problems])
-
-    @property
     def data(self) -> pd.DataFrame:
         """The counts as they were fitted, indexed by the model's time: new counts, with blank rows in gaps."""
         times = pd.Index(times_of(self.model, self.observed.steps, start=self.observed.start), name="time")
         return pd.DataFrame(self.observed.counts, times, list(self.model.observations), copy=True)
+
+    @property
+    def start(self) -> str | float:
+        """When the model starts: a date if the rows have them."""
+        observed = self.observed
+        return str(observed.calendar) if observed.calendar and not observed.start else observed.start
 
     @property
     def gaps(self) -> str | None:
@@ -73,23 +67,6 @@ class Fit(Posterior):
     def cumulative(self) -> tuple[str, ...] | None:
         """The columns that the option `cumulative` marked as running totals, or None if it wasn't given."""
         return self.observed.cumulative
-
-    def summary(self, *, mass: float = 0.95) -> pd.DataFrame:
-        """A row for each fitted name and each definition made of them: mean sd low median high ess r_hat.
-
-        `low` and `high` have equal tails and `mass` between them. A fit that didn't converge adds a `warning` column.
-        """
-        mass = interval_mass(mass, whole=False)
-        rows = {}
-        for name, draws in self.quantities().items():
-            diagnosis = diagnose(draws)
-            with np.errstate(invalid="ignore", over="ignore"):
-                spread = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [(1 - mass) / 2, 0.5, (1 + mass) / 2])]
-            rows[name] = [*spread, diagnosis.ess, diagnosis.r_hat]
-        columns = ["mean", "sd", "low", "median", "high", "ess", "r_hat"]
-        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), columns)
-        table.attrs = self._verdict()
-        return table if self.converged else table.assign(warning="not converged")
 
     def quantities(self) -> dict[str, Floats]:
         """The draws of each row of the summary, by (chain, draw). A list gives a row for each entry, as name[label]."""
@@ -126,21 +103,16 @@ class Fit(Posterior):
         self, data: Data, *, budget: float | None = None, rng: Seed = None, threads: int | None = None, **options: Any
     ) -> Self:
         """A new fit to the whole of a longer or revised table. It starts from this one, and keeps its `options`."""
-        observed = self.observed
-        start = str(observed.calendar) if observed.calendar and not observed.start else observed.start
-        options = {**self.options, "start": start, "gaps": self.gaps, "cumulative": self.cumulative} | options
+        options = {**self.options, "start": self.start, "gaps": self.gaps, "cumulative": self.cumulative} | options
         effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
         model, observed = read_observed(self.model, data, time := options.pop("time", None), **options)
         kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative")}
-        earlier = Earlier(self, self.scores, self.log_evidence) if self.converged and self.scores is not None else None
-        fields = estimate(model, observed, effort, earlier)
+        fields = estimate(model, observed, effort, self.as_earlier())
         return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
 
-    def announced(self) -> Self:
-        """Itself, after a warning for all that is worth knowing."""
-        for message in [*filter(None, [self.warning]), *self.notes]:
-            warnings.warn(message, stacklevel=3)
-        return self
+    def as_earlier(self) -> Earlier | None:
+        """What an update can start from."""
+        return Earlier(self, self.scores, self.log_evidence) if self.converged and self.scores is not None else None
 
     def forecast(
         self,
@@ -199,14 +171,21 @@ class Fit(Posterior):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, whose name ends in .nc."""
+        storage.save(self.as_saved(), path)
+
+    def as_saved(self) -> xr.Dataset:
         history = {"seed": str(self.seed), "evaluations": self.evaluations}
         history |= {"log_evidence": self.log_evidence.value, "log_evidence_se": self.log_evidence.se}
         history |= {name: json.dumps(getattr(self, name), default=str) for name in ("problems", "notes", "options")}
-        storage.save(self, path, self.scores, self._verdict() | history)
+        return storage.as_saved(self, self.scores, self._verdict() | history)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        return cls(**storage.load(path))
+    def load(cls, path: str | os.PathLike[str]) -> Any:
+        """The fit that was saved: a `PanelFit`, if it was fitted `by` a column."""
+        fields = storage.load(path)
+        if "units" in fields:  # a panel is made of fits, so its module can't be imported before this one
+            return importlib.import_module("binomia.fitting.panel_result").from_saved(fields)
+        return cls(**fields)
 
     def heading(self) -> str:
         """What was fitted, and how, in two lines."""
@@ -221,26 +200,3 @@ class Fit(Posterior):
             f"{rows:,} row{apart} from a start at {calendar or f'{self.observed.start:g}'}; "
             f"{self.draws.sizes['chain']} chains of {self.draws.sizes['draw']:,} draws; {method}; seed {self.seed}"
         )
-
-    def __repr__(self) -> str:
-        table = self.summary().rename_axis(None).to_string(formatters=_FORMATS, float_format="{:.4g}".format)
-        return "\n".join([self.heading(), table, *(textwrap.fill(text, 100) for text in self.problems + self.notes)])
-
-    def _repr_html_(self) -> str:
-        table = self.summary().rename_axis(None).to_html(formatters=_FORMATS, float_format="{:.4g}".format)
-        title, method, *remarks = map(html.escape, [*self.heading().rsplit("\n", 1), *self.problems, *self.notes])
-        return f"<p><strong>{title}</strong><br>{method}</p>{table}{''.join(f'<p>{text}</p>' for text in remarks)}"
-
-    def _marked(self, result: xr.Dataset) -> xr.Dataset:
-        """A result that says, even as a table, if it comes from a fit that didn't converge."""
-        result.attrs |= self._verdict()
-        if self.warning:
-            warnings.warn(self.warning, stacklevel=3)
-            result.coords["fit_warning" if "warning" in result else "warning"] = "not converged"
-        return result
-
-    def _verdict(self) -> dict[Any, Any]:
-        return {"converged": int(self.converged)} | ({"warning": self.warning} if self.warning else {})
-
-
-_FORMATS = {"ess": "{:.0f}".format, "r_hat": "{:.3f}".format}

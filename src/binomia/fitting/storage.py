@@ -4,12 +4,17 @@ The file has the draws as variables by (chain, draw[, group]). All else has a na
 attribute. The model is JSON, and the seed is text because it may not fit in 64 bits.
 
 Format 2 adds the draws' normal scores, the evidence, how the filter was run, and three attributes in JSON. `rows` has
-their spacing, their calendar, and the options that settled what they count; `state` names the entries of the end states;
-and `options` are those for an update. Format 1 is read by working out the rows and the state as its writer did.
+their spacing, their calendar, and the options that settled what they count; `state` names the entries of the end
+states; and `options` are those for an update. Format 1 is read by working out the rows and the state as its writer
+did.
+
+A panel has its joined draws, and then each unit's variables and dimensions after its number, as in 0.beta. Its
+attribute `panel` is JSON, and holds each unit's label and attributes.
 """
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -34,8 +39,23 @@ FORMAT = 2
 _CALENDARS = {"equal days": Calendar, "equal months": MonthlyCalendar, "months of 31 days": PaddedCalendar}
 
 
-def save(fit: Posterior, path: str | os.PathLike[str], scores: Floats | None, history: dict[str, Any]) -> None:
+def save(saved: xr.Dataset, path: str | os.PathLike[str]) -> None:
     check_writable(path, [".nc"])
+    write_table(saved, path)
+
+
+def save_panel(
+    draws: xr.Dataset, whole: dict[str, Any], units: Mapping[Any, xr.Dataset], path: str | os.PathLike[str]
+) -> None:
+    variables = dict(draws.variables)
+    for at, unit in enumerate(units.values()):
+        variables |= unit.rename({name: f"{at}.{name}" for name in {*unit.variables, *unit.dims}}).variables
+    panel = whole | {"units": [(label, unit.attrs) for label, unit in units.items()]}
+    added = {"binomia_fit_format": FORMAT, "panel": json.dumps(panel, default=str)}
+    save(xr.Dataset(variables, attrs=draws.attrs | added), path)
+
+
+def as_saved(fit: Posterior, scores: Floats | None, history: dict[str, Any]) -> xr.Dataset:
     observed = fit.observed
     saved = fit.draws.assign(
         {
@@ -56,18 +76,19 @@ def save(fit: Posterior, path: str | os.PathLike[str], scores: Floats | None, hi
         "guided": int(fit.guided),
         "noise": fit.noise,
     }
-    write_table(saved, path)
+    return saved
 
 
 def load(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The fields of a `Fit`."""
+    """The fields of a `Fit`, or those of a `PanelFit` with those of its `units`."""
     if not isinstance(path, str | os.PathLike) or not Path(path).expanduser().is_file():
         raise InputError(f"can't read {quote(path)}: there is no such file")
     try:
         with Path(path).expanduser().open("rb") as file:
             saved = xr.load_dataset(file, engine="h5netcdf", decode_cf=False)
         version = int(saved.attrs["binomia_fit_format"])
-        fields = _fields(_from_format_1(saved) if version == 1 else saved) if version <= FORMAT else None
+        read = _panel_fields if "panel" in saved.attrs else _fields
+        fields = read(_from_format_1(saved) if version == 1 else saved) if version <= FORMAT else None
     except PermissionError as error:
         raise InputError(f"can't read {quote(path)}: {error.strerror}") from None
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
@@ -103,6 +124,23 @@ def _from_format_1(saved: xr.Dataset) -> xr.Dataset:
     added = {"model": model | {"scheme": "euler"}, "rows": rows, "state": dict.fromkeys(names, len(parts.groups) or 1)}
     unknown = {"guided": 0, "noise": 1.0, "log_evidence": np.nan, "log_evidence_se": np.nan, "options": "{}"}
     return saved.assign_attrs({name: json.dumps(value) for name, value in added.items()} | unknown)
+
+
+def _panel_fields(saved: xr.Dataset) -> dict[str, Any]:
+    whole, units, variables = json.loads(saved.attrs["panel"]), {}, dict[str, dict[str, Any]]()
+    for key, variable in saved.variables.items():
+        at, _, name = str(key).partition(".")
+        dimensions = [str(each).partition(".")[2] for each in variable.dims]
+        variables.setdefault(at, {})[name] = dimensions, variable.to_numpy()
+    for place, (label, attributes) in enumerate(whole["units"]):
+        units[label] = _fields(xr.Dataset(variables[str(place)], attrs=attributes))
+    kinds: dict[str, Any] = {"by": str, "shared": tuple, "joint_problems": tuple, "failures": dict, "options": dict}
+    return {name: kind(whole[name]) for name, kind in kinds.items()} | {
+        "units": units,
+        "model": Model(**whole["model"]),
+        "log_evidence": LogEvidence(*whole["log_evidence"]),
+        "seed": int(whole["seed"]),
+    }
 
 
 def _fields(saved: xr.Dataset) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from binomia.errors import InputError, quote
 from binomia.filtering.coverage import flow_columns
 from binomia.filtering.filters import Filter
 from binomia.filtering.spacing import median_gap
-from binomia.forecasting.posterior import Posterior
+from binomia.forecasting.posterior import Posterior, filters_for
 from binomia.forecasting.regrouping import added_up, is_divisible
 from binomia.kernels.streams import name_code
 from binomia.models.model import Model
@@ -152,7 +152,7 @@ def predict(fit: Posterior, runs: int, one_ahead: bool, seed: int, threads: int)
         particles = max(fit.particles, _BLIND_PARTICLES) if fit.guided else fit.particles
         filtered = filter_.run(values, particles, np.random.default_rng([seed, 1]), threads, every_row=True)
         sound = np.flatnonzero(filtered.rows_matched == filtered.rows_matched.max())
-        shared = sound[np.arange(runs) % len(sound)]
+        shared = filters_for(runs, sound, len(filtered.rows_matched))
         values = {name: each[shared] for name, each in values.items()}
 
     streams, out = np.arange(runs, dtype=np.uint64), np.empty(shape)

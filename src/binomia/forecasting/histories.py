@@ -15,7 +15,7 @@ from binomia.errors import InputError
 from binomia.filtering.filters import Filter
 from binomia.filtering.smoothing import replay, replayable
 from binomia.filtering.twin import Twin
-from binomia.forecasting.posterior import Posterior, by_variable
+from binomia.forecasting.posterior import Posterior, by_variable, filters_for
 from binomia.models.timeline import reporting_steps, steps_between_reports, times_of
 from binomia.simulation.trajectories import Kept, dated
 from binomia.tables.calendars import one_date, one_time
@@ -36,6 +36,7 @@ class _Past:
         particles = fit.particles if fit.particles == 1 else 32 * math.ceil(fit.particles * factor / 32)
         self._filter = Filter(model, observed, model.unknowns, lenient=True, twin=twin, traced=True)
         filters = min(runs, max(int(_WORK / self._filter.work(particles)), _FEWEST_FILTERS))
+        filters = filters if fit.joint_seed is None else runs
         require_memory("the runs", 8.0 * runs * (len(observed.steps) + 5 * filters / runs), advice="use fewer")
         self._inputs, _ = fit.choose(filters, seed)
         typical = {name: np.median(each, axis=0)[None] for name, each in self._inputs.items()}
@@ -48,7 +49,7 @@ class _Past:
             row = min(int(self._filtered.rows_matched.max()), len(observed.steps) - 1)
             time = times_of(model, observed.steps, start=observed.start)[row]
             raise InputError(f"no run of this fit could follow the data past time {time:g}, so it has no paths")
-        self._chosen = sound[np.arange(runs) % len(sound)], np.arange(runs) // len(sound) % paths
+        self._chosen = filters_for(runs, sound, filters), np.arange(runs) // filters
         self.process = replayable(self._filter)
         self.values = {name: each[self._chosen[0]] for name, each in self._inputs.items()}
 
@@ -98,4 +99,5 @@ def as_of(fit: Posterior, since: Any, runs: int, seed: int, threads: int) -> Pos
         draws=xr.Dataset({name: (fit.draws[name].dims, each[None]) for name, each in past.values.items()}),
         end_states=by_variable(state, sizes),
         particles=fit.particles,
+        joint_seed=fit.joint_seed,
     )

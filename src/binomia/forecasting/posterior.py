@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from binomia.arrays import Floats
+from binomia.arrays import Floats, Integers
 from binomia.filtering.observed import Observed
 from binomia.models.model import Model
 from binomia.models.timeline import times_of
@@ -18,6 +18,7 @@ class Posterior:
     """`draws` are by (chain, draw). Each has its state at the last row, in end_states[variable][chain, draw, entry].
 
     They came from filters with so many `particles`, perhaps `guided`, whose log-likelihoods had the sd `noise`.
+    Units of a panel are given one `joint_seed`, so that they choose the same draws.
     """
 
     model: Model
@@ -27,6 +28,7 @@ class Posterior:
     particles: int
     guided: bool = False
     noise: float = 1.0
+    joint_seed: int | None = None
 
     @property
     def of_days(self) -> bool:
@@ -37,10 +39,20 @@ class Posterior:
     def choose(self, runs: int, seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """For each run, one draw's unknowns and its end state. No draw is used again until all have been."""
         shape = self.draws.sizes["chain"], self.draws.sizes["draw"]
-        order = np.random.default_rng(seed).permutation(shape[0] * shape[1])
+        order = np.random.default_rng(seed if self.joint_seed is None else self.joint_seed).permutation(
+            shape[0] * shape[1]
+        )
         chosen = np.unravel_index(order[np.arange(runs) % len(order)], shape)
         values = {name: self.draws[name].to_numpy()[chosen] for name in self.model.unknowns}
         return values, {name: each[chosen] for name, each in self.end_states.items()}
+
+
+def filters_for(runs: int, sound: Integers, filters: int) -> Integers:
+    """Run k takes filter k, round and round. The `sound` ones stand in for the rest."""
+    chosen = np.arange(runs) % filters
+    failed = ~np.isin(chosen, sound)
+    chosen[failed] = np.resize(sound, failed.sum())
+    return chosen
 
 
 def by_variable(states: Floats, sizes: Mapping[str, int]) -> dict[str, Floats]:
