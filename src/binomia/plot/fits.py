@@ -19,6 +19,7 @@ from binomia.arrays import Floats
 from binomia.errors import InputError, quote
 from binomia.filtering.coverage import flow_columns
 from binomia.filtering.spacing import median_gap
+from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
@@ -41,6 +42,8 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
     Where a series is a column of the data, make one that is given its future values.
     `ax` is an axes for each panel, or for just the first few.
     """
+    if isinstance(fit, PanelFit):
+        raise InputError(f"fit() draws one {fit.by} at a time; pick one, as in fit.units[{next(iter(fit.units))!r}]")
     if not isinstance(fit, Fit):
         raise InputError(f"fit() takes the result of bn.fit() or bn.Fit.load(), not {quote(fit)}")
     columns, quantities = list(fit.model.observations), list(fit.quantities().items())[:_MOST_POSTERIORS]
