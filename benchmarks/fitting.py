@@ -10,6 +10,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pandas as pd
+import renewal
 from harness import Case
 
 import binomia as bn
@@ -183,4 +184,7 @@ CASES = [
     Case("binomia fit, boarding school", f"script with {TUNED}", fit_commands, memory_mb=1000),
     *(Case(f"forecast, {runs:,} runs", "Numba loop", partial(forecasts, runs)) for runs in (10_000, 100_000)),
     Case("binomia forecast, 100,000 runs", "script with a Numba loop", partial(forecast_commands, 100_000)),
+    Case("rt, Italy, CPU time for 400 effective draws", "NumPyro's NUTS", renewal.against_nuts, 10, memory_mb=1000),
+    Case("rt, Italy, update with one more week", "a fresh fit", renewal.one_more_week, 3),
+    Case("rt, 1,000 days", "128 days, in proportion", renewal.long_series, 0.7, memory_mb=1500),
 ]

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 
+class Seconds(float):
+    """What a job may return, to be taken in place of its time on the clock."""
+
+
 @dataclass(frozen=True)
 class Case:
     """One job, done by binomia and by a peer.

@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
+from harness import Seconds
 
 TOPICS = ("simulation", "exact", "fitting", "panels", "outbreaks", "distributions", "comparison", "rates")
 MOST_REPEATS, SECONDS_PER_CASE = 15, 1.5
@@ -24,8 +25,8 @@ MOST_REPEATS, SECONDS_PER_CASE = 15, 1.5
 
 def seconds(call):
     started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
+    result = call()
+    return float(result) if isinstance(result, Seconds) else time.perf_counter() - started
 
 
 def peak_megabytes(call):
