@@ -107,7 +107,7 @@ def incidence(
     else:
         counts = {"cases": np.bincount(step * shape[1] + group, cases, shape[0] * shape[1]).reshape(shape)}
     counts = {name: values if np.isnan(values).any() else values.astype(np.int64) for name, values in counts.items()}
-    ends = _ends(span, first + np.arange(steps), dates=times.dtype.kind == "M")
+    ends = span.end(first + np.arange(steps), dates=times.dtype.kind == "M")
     known = last if last is not None else times.max(keepdims=True) if series else _end_of_list(times)
     if times.dtype.kind == "M" and span.is_whole_days:
         ends[-1] = min(ends[-1], known.astype("datetime64[D]")[0])
@@ -137,18 +137,13 @@ def _end_of_list(times: Times) -> Times:
     if times.dtype.kind == "M" and times.min() < times.max():
         for grain in (Period(months=12), Period(months=1), Period(days=7)):
             if (grain.start(index := grain.index(times), dates=True) == times).all():
-                return _ends(grain, index.max(keepdims=True), dates=True)
+                return grain.end(index.max(keepdims=True), dates=True)
     return times.max(keepdims=True)
 
 
 def _index(span: Period, times: Times) -> NDArray[np.int64]:
     """Each time's period. One of numbers holds its end and not its start, so that days 1 to 7 are the first week."""
     return span.index(times) if times.dtype.kind == "M" else -1 - span.index(-times)
-
-
-def _ends(span: Period, index: NDArray[np.int64], *, dates: bool) -> Times:
-    """Where each period ends: for whole days of dates, its last day."""
-    return span.start(index + 1, dates=dates) - (np.timedelta64(1, "D") * span.is_whole_days if dates else 0)
 
 
 def _end(end: object, times: Times, options: ReadOptions) -> Times:

@@ -1,7 +1,7 @@
 """Cutting a column of numbers or dates into periods."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from binomia import checks
 from binomia.arrays import Floats
-from binomia.errors import InputError, quote
+from binomia.errors import InputError, quote, unknown_name
 
 Times = NDArray[Any]  # float64 or datetime64[s]
 
@@ -17,6 +17,7 @@ _DAY = 86_400
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MONDAY = np.datetime64("1970-01-05", "s")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SERIAL_DATES = 25_000, 60_000  # from 1968 to 2064
 _DAYS_IN_A_MONTH = 365.25 / 12
 # Each unit in a column's name: what gives it away anywhere, and what does so only as a word.
@@ -41,13 +42,27 @@ class Period:
 
     days: float = 0
     months: int = 0
+    shift: int = 0  # days from that Monday to the first day of a week
 
     @classmethod
-    def parse(cls, period: object) -> "Period":
+    def parse(cls, period: object, week_ends: object = None) -> "Period":
         amount, unit = _span("period", period)
         if unit in _DAYS:
-            return cls(days=amount * _DAYS[unit])
-        return cls(months=checks.whole_number("period in months", amount * _MONTHS[unit], low=1, high=12_000))
+            span = cls(days=amount * _DAYS[unit])
+        else:
+            span = cls(months=checks.whole_number("period in months", amount * _MONTHS[unit], low=1, high=12_000))
+        if week_ends is None:
+            return span
+        if not span.is_whole_weeks:
+            raise InputError(f"week_ends needs a period of whole weeks, such as 'week', not {quote(period)}")
+        for shift, name in enumerate(_WEEKDAYS, start=1):
+            if str(week_ends).lower() in (name, name[:3]):
+                return replace(span, shift=shift % 7)
+        raise unknown_name("day", week_ends, _WEEKDAYS, place="week_ends")
+
+    @property
+    def is_whole_weeks(self) -> bool:
+        return self.days > 0 and self.days % 7 == 0
 
     @property
     def is_whole_days(self) -> bool:
@@ -62,7 +77,7 @@ class Period:
         if times.dtype.kind == "M":
             if self.months:
                 return times.astype("datetime64[M]").astype(np.int64) // self.months
-            return (times - _MONDAY).astype(np.int64) // self._seconds()
+            return ((times - _MONDAY).astype(np.int64) - self.shift * _DAY) // self._seconds()
         if self.months:
             raise InputError("a period of months or years needs dates, but the times are numbers; give a number")
         if np.abs(times).max(initial=0) > 1e15 * self.days:
@@ -74,7 +89,11 @@ class Period:
             return np.round(index * self.days, 12 - min(0, int(np.log10(self.days))))
         if self.months:
             return (index * self.months).astype("datetime64[M]").astype("datetime64[s]")
-        return _MONDAY + index * self._seconds()
+        return _MONDAY + (index * self._seconds() + self.shift * _DAY)
+
+    def end(self, index: NDArray[np.int64], *, dates: bool) -> Times:
+        """Where each period ends: for whole days of dates, its last day."""
+        return self.start(index + 1, dates=dates) - (np.timedelta64(1, "D") * self.is_whole_days if dates else 0)
 
     def _seconds(self) -> int:
         return checks.whole_number("period in seconds", round(self.days * _DAY), low=1)
