@@ -51,6 +51,11 @@ def test_runs_that_explode_are_capped(fit):
     assert future["infection"].max() == pytest.approx(1e9, rel=1e-3)
 
 
+def test_a_day_with_no_reports_converges():
+    data = synthetic(TRUE_R[:21], first=3000)
+    assert bn.rt(data.assign(cases=data["cases"] * (data.index % 7 < 6)), **LAWS, ess=100, rng=1).converged
+
+
 def test_the_model_suits_the_rows(prepared):
     daily = synthetic()
     weekly = daily.resample("W", on="date").sum().reset_index()

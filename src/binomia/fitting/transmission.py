@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from binomia.checks import Seed
@@ -22,6 +23,7 @@ from binomia.tables.options import ReadOptions, column_name, find_columns
 from binomia.tables.reading import Data, open_table
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
+_QUIET_DAY = 0.25
 _WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
 
 
@@ -99,6 +101,9 @@ def _suited(model: Model, observed: Observed) -> Model:
         model = _with_pattern(model, _WEEKLY_PATTERN.replace("[weekday]", "[t % 7]"))
     counted = observed.counts[:, 0] >= 0
     steps, counts, days = observed.steps[counted], observed.counts[counted, 0], np.diff(observed.steps, prepend=0)
+    weekdays = pd.Series(counts).groupby(steps % 7).mean()
+    if "by_weekday" in model.priors and weekdays.min() < _QUIET_DAY * weekdays.mean():
+        model = model.replace(by_weekday="gamma(2, 2)")  # whose tail reaches a day with no reports at all
     early = steps < steps[0] + _EARLY_DAYS
     level = (counts[early].sum() + 0.5) / days[counted][early].sum()
     (mean, sd), (delay, _) = (_moments(model.parameters[name]) for name in ("generation", "delay"))

@@ -92,9 +92,9 @@ def rt(fit: Fit, runs: tuple[xr.Dataset, xr.Dataset] | None = None, *, ax: Any =
 
     for panel, name in zip(axes[:2], ["reports", "infection"], strict=True):
         # A forecast's upper tail can be so high that it would flatten the past.
-        known = np.nanmax([_quantiles(past[name])[-1].max(), *fit.data[column] / days])
-        top = max(_quantiles(future[name])[-1].max(), quantiles[-1].max(initial=0))
-        panel.set_ylim(0, 1.05 * np.clip(top, known, 2 * known) or 1)
+        known = np.nanmax([_quantiles(past[name])[-1].max(), *fit.data[column] / days, 2])
+        *_, median, _, top = (_quantiles(future[name]) if panel is axes[1] else quantiles).max(axis=1, initial=0)
+        panel.set_ylim(0, 1.05 * np.clip(top, known, np.clip(1.2 * median, 2 * known, 5 * known)))
     for panel, label in zip(axes, [f"{short(column, 20)} a day", "infections a day", "R"], strict=True):
         panel.set_ylabel(label[:1].upper() + label[1:])
     key = [*dots, *band_key(BLUE), Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")]
