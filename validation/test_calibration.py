@@ -8,7 +8,7 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import stats
+from calibration import pvalues, rank
 
 import binomia as bn
 
@@ -42,12 +42,6 @@ def outbreak(rng, design):
     return truth | {"R0": truth["beta"] / truth["gamma"]}, np.array(rows, float)
 
 
-def rank(rng, draws, truth):
-    """Uniform on (0, 1) if `truth` is one more of the draws. Ties are broken at random."""
-    draws = np.ravel(draws)
-    return ((draws < truth).sum() + rng.random() * (1 + (draws == truth).sum())) / (len(draws) + 1)
-
-
 @functools.cache
 def ranks(design):
     model = bn.Model(
@@ -76,13 +70,6 @@ def ranks(design):
         narrowed = (fit.draws["beta"] + fit.draws["beta"].median()) / 2
         found.append(each | {"converged": fit.converged, "narrowed": rank(rng, narrowed, truth["beta"])})
     return {name: np.array([each[name] for each in found]) for name in found[0]}
-
-
-def pvalues(values):
-    """For uniformity, and for the coverage of the central 50% and 90% intervals."""
-    inside = {mass: int((abs(values - 0.5) < mass / 2).sum()) for mass in (0.5, 0.9)}
-    coverages = (stats.binomtest(count, len(values), mass).pvalue for mass, count in inside.items())
-    return [stats.kstest(values, "uniform").pvalue, *coverages]
 
 
 FORECASTS = [f"{name} on day {day}" for day in (LAST_ROW + 1, HORIZON) for name in ("ill", "cases", "S")]

@@ -14,7 +14,7 @@ FAMILIES = [
     "poisson(rho * {} + 1)",
     "negative_binomial(rho * {} + 1, 5)",
     "rounded_normal(rho * {0}, 1 + sqrt({0}))",
-    "beta_binomial(2 * {} + 1000, rho / 1000, 20)",
+    "beta_binomial(2 * {} + 1000, rho / 2, 2)",
 ]
 
 

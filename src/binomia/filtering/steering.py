@@ -5,7 +5,6 @@ and a spread; and for each, its gains on the deviations from that path of the st
 """
 
 import itertools
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from binomia.engine.derivatives import jacobian
 from binomia.engine.process import Process, Variable, variable
 from binomia.filtering.conditioning import SMOOTH, follows_a_row
 from binomia.models import graph
-from binomia.models.draws import FAMILIES, Draw
+from binomia.models.draws import FAMILIES, Draw, draw
 from binomia.models.graph import RUN, ZERO, Node, apply, where
 
 PACE = "(pace)"  # the share of each shift to make
@@ -129,7 +128,7 @@ def twin_of(process: Process, layout: Layout) -> tuple[Process, list[tuple[int, 
     kept = {name: process.variables[name] for name in layout.variables}
     smooth = replace(process, variables=kept, moves={}, idle={}).rewritten(smoothed)
     density, *terms = smooth.outputs
-    variables, leaves = list(smooth.variables.values()), [scores[draw] for draw in layout.draws]
+    variables, leaves = list(smooth.variables.values()), [scores[each] for each in layout.draws]
     updates = [graph.broadcast(each.update, each.node.shape) for each in variables]
     slopes = jacobian([*updates, *terms[::2], density], [*(each.node for each in variables), *leaves])
     pattern = sorted(slopes, key=lambda place: place[::-1])
@@ -153,21 +152,16 @@ def steered(process: Process, layout: Layout) -> tuple[Process, Node]:
     def steer(_: Node, node: Node) -> Node:
         if node.op != "draw" or node.detail not in layout.draws:
             return node
-        assert node.detail == waiting.pop(0)
-        family, size = FAMILIES[node.detail.family], graph.places(node).size
-        shaped: Callable[[Node], Node] = lambda flat: graph.take(flat, graph.places(node))  # noqa: E731
+        expected = waiting.pop(0)
+        assert node.detail == expected, "passes keep the order of draws"
+        family, places = FAMILIES[node.detail.family], graph.places(node)
         if family.tilted is None:
-            noise = Node(
-                "draw",
-                [ZERO, graph.ONE],
-                shape=node.shape,
-                varies=node.varies,
-                detail=node.detail._replace(family="normal"),
-            )
-            z = shaped(law.scores(size, noise))
-            log_weights.append((noise * noise - z * z) * 0.5 + apply("log", shaped(law.spreads(size))))
+            noise = draw(node.detail._replace(family="normal"), node.shape, ZERO, graph.ONE)
+            z = graph.take(law.scores(places.size, noise), places)
+            spreads = graph.take(law.spreads(places.size), places)
+            log_weights.append((noise * noise - z * z) * 0.5 + apply("log", spreads))
             return graph.broadcast(family.twin(z, *node.arguments), node.shape)
-        aim = shaped(law.scores(size))
+        aim = graph.take(law.scores(places.size), places)
         value, log_weight, score = family.tilted(node, aim, *node.arguments)
         law.correct(score - aim)
         log_weights.append(log_weight)

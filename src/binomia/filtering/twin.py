@@ -15,6 +15,7 @@ from binomia.arrays import Floats, Integers, aligned_zeros
 from binomia.engine import passes
 from binomia.engine.assembler import assemble
 from binomia.engine.instructions import Section
+from binomia.engine.process import Process
 from binomia.filtering.conditioning import conditioned, counts_by_step
 from binomia.filtering.observed import Observed
 from binomia.filtering.riccati import look_ahead, scratch_size
@@ -68,7 +69,7 @@ class Twin:
             return None
         return cls(process, smooth, layout, observed)
 
-    def __init__(self, process: Any, smooth: Any, layout: Layout, observed: Observed) -> None:
+    def __init__(self, process: Process, smooth: Process, layout: Layout, observed: Observed) -> None:
         self.process, self.layout, self._steps = process, layout, observed.steps
         twin, pattern = twin_of(smooth, layout)
         self._program, self._beginning = assemble(passes.resumed(twin)), assemble(passes.first_state(twin))
@@ -148,32 +149,17 @@ class Twin:
         scratch = aligned_zeros(scratch_size(states, self.layout.scores, self._residuals))
         best, trial = np.empty((2, len(steps), self._program.outputs, lanes))
         value, going = np.full(lanes, -np.inf), np.ones(lanes, bool)
+        pattern = self._starts, self._rows, states, self._residuals
+        options: dict[str, Any] = {"first_step": steps.start, "series": self._series, "cancellation": cancellation}
         with np.errstate(all="ignore"):
             for attempt in range(rounds):
-                options: dict[str, Any] = {
-                    "first_step": steps.start,
-                    "series": self._series,
-                    "feed": law,
-                    "cancellation": cancellation,
-                }
-                self._program.run_packed(0, given, steps, out=trial.swapaxes(0, 1), **options)
+                self._program.run_packed(0, given, steps, feed=law, out=trial.swapaxes(0, 1), **options)
                 found = trial[:, 0].sum(axis=0)
                 better = going & (found > value) if attempt else going
                 if better.any():
                     trial[..., ~better] = best[..., ~better]
                     best, trial, value = trial, best, np.where(better, found, value)
-                    look_ahead(
-                        best,
-                        self._starts,
-                        self._rows,
-                        states,
-                        self._residuals,
-                        places,
-                        law[steps.start :],
-                        ahead,
-                        summary,
-                        scratch,
-                    )
+                    look_ahead(best, *pattern, places, law[steps.start :], ahead, summary, scratch)
                 pace[:] = np.where(better, np.minimum(2 * pace, 1), pace / 4) if attempt else 1
                 going = going & (summary[0] > tolerance) & (pace > _SLOWEST_PACE) & np.isfinite(value)
                 if not going.any() or cancellation.flag[0]:
