@@ -92,6 +92,16 @@ def test_paths_hold_the_counts_and_end_as_the_fit_does_whatever_the_threads():
     assert abs(ours.mean() - theirs.mean()) < Z_LIMIT * error < abs(1.08 * ours.mean() - theirs.mean())
 
 
+def test_paths_and_scenarios_begin_from_a_fitted_count():
+    model, data = outbreak("smooth")
+    fit = bn.fit(bn.Model(**model.to_dict() | {"priors": {"I": "uniform(0.5, 6.5)"}}), data, ess=100, rng=1)
+    first, runs = fit.states(runs=fit.draws["I"].size, rng=1).isel(time=0), fit.draws["I"].size
+    counts = np.sort(fit.draws["I"].values.ravel())
+    np.testing.assert_array_equal(np.sort(first["I"] - first["infection"] + first["recovery"]), counts)
+    recoveries = fit.scenarios({"safe": {"a": 0}}, since=0, until=200, runs=runs, rng=1)["recovery"]
+    np.testing.assert_array_equal(np.sort(recoveries[0]), counts)
+
+
 def test_the_paths_of_a_model_without_chance_are_its_runs():
     model = bn.Model(
         compartments={"A": 0},

@@ -72,7 +72,8 @@ def states(
     out = past.report(kept.process, stops)
     out.view(np.int64)[: kept.integers] = out[: kept.integers].astype(np.int64)
     times = times_of(model, stops, start=fit.observed.start)
-    return dated(kept.labelled(out, times, past.values, seed), fit.observed.calendar, of_days=fit.of_days)
+    drawn = {name: each for name, each in past.values.items() if name not in model.compartments}
+    return dated(kept.labelled(out, times, drawn, seed), fit.observed.calendar, of_days=fit.of_days)
 
 
 def as_of(fit: Posterior, since: Any, runs: int, seed: int, threads: int) -> Posterior:
