@@ -254,3 +254,51 @@ def test_a_replaced_value_is_held_fixed():
     table = bn.fit(model.replace(share=0.2, X=20_000), {"t": [1], "y": [2000]}, rng=1).summary()
     assert table.index.tolist() == ["b"]
     assert table.loc["b", "mean"] == pytest.approx(0.5, abs=0.003)
+
+
+def weekly_wave(**keys):
+    t = np.arange(1, 121)
+    counts = np.random.default_rng(0).poisson(20 * (1 + 0.3 * np.sin(2 * np.pi * t / 7)))
+    observations = {"y": "poisson(X * (1 + 0.3 * sin(2 * pi * t / P)))"}
+    model = bn.Model(dt=1, compartments={"X": 20}, observations=observations, priors={"P": "uniform(2, 2000)"}, **keys)
+    return model, {"t": t, "y": counts}
+
+
+@pytest.mark.parametrize(("rate", "seeds"), [(0, 8), (1e-4, 2)])
+def test_a_narrow_peak_far_out_in_the_prior_is_found(rate, seeds):
+    for seed in range(seeds):
+        fit = bn.fit(*weekly_wave(flows={"out": {"from": "X", "rate": rate}}), ess=100, rng=seed)
+        assert fit.converged
+        assert abs(fit.draws["P"] - 7).max() < 0.1
+
+
+def test_a_row_out_of_reach_is_named_early():
+    counts = pd.read_csv(COUNTS)
+    counts.loc[3, "in_bed"] = 2500
+    with pytest.warns(UserWarning, match=r"NOT CONVERGED.*day = 4, in_bed = 2500"):
+        fit = bn.fit(SCHOOL, counts, rng=1)
+    assert fit.evaluations < 20_000
+
+
+@pytest.mark.parametrize("revised", [False, True])
+def test_an_update_agrees_with_a_fresh_fit(school, revised):
+    counts = pd.read_csv(COUNTS)
+    first = counts[:12].assign(in_bed=counts["in_bed"][:12] + revised)
+    updated = bn.fit(SCHOOL, first, rng=2).update(counts, rng=3)
+    assert updated.converged
+    ours, fresh = updated.summary(), school.summary()
+    errors = np.hypot(ours["sd"] / np.sqrt(ours["ess"]), fresh["sd"] / np.sqrt(fresh["ess"]))
+    assert ((ours["mean"] - fresh["mean"]).abs() < Z_LIMIT * errors).all()
+    error = np.hypot(updated.log_evidence.se, school.log_evidence.se)
+    assert abs(updated.log_evidence.value - school.log_evidence.value) < Z_LIMIT * error < 0.5
+
+
+@pytest.mark.parametrize("failing", [["modes"], ["modes", "importance"]])
+def test_tempering_and_chains_take_over_when_quicker_ways_fail(monkeypatch, failing):
+    monkeypatch.setattr("binomia.fitting.sampling.find_modes", lambda target: [])
+    if "importance" in failing:
+        monkeypatch.setattr("binomia.fitting.importance.sample", lambda *_, **__: None)
+    fit = bn.fit(*coin("p", {"p": "uniform(-1, 3)"}), ess=2000, rng=1)
+    assert fit.converged
+    assert_follows(fit.draws["p"], stats.beta(31, 71))
+    assert abs(fit.log_evidence.value + np.log(101)) < Z_LIMIT * fit.log_evidence.se < 0.15

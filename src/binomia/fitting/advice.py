@@ -1,5 +1,6 @@
 """What a user should be told about a fit: why it didn't converge, and what its summary could hide."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -61,14 +62,25 @@ def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
         target.unknowns.labels, target.unknowns.flat(target.unknowns.values(z)).T, z.T, strict=True
     ):
         notes += _on_reach(quote(name), priors[name], values, scores, converged) if name in priors else []
-        notes += _on_shape(quote(name), scores) if converged else []
     if not converged:
         return notes
-    correlations, names = np.atleast_2d(np.corrcoef(z.T)), target.unknowns.labels
-    np.fill_diagonal(correlations, 0)
+    names, owners = target.unknowns.labels, np.array([label.partition("[")[0] for label in target.unknowns.labels])
+    notes += [
+        f"The posterior of {quote(name)} has separate peaks, so its mean and interval mislead. See its plot."
+        for name, scores in zip(names, z.T, strict=True)
+        if _has_two_peaks(scores)
+    ]
+    is_vague = (np.abs(z.mean(axis=0)) < 0.2) & (np.abs(z.std(axis=0) - 1) < 0.1)
+    vague = (
+        owner if is_vague[owners == owner].all() else name for name, owner in zip(names, owners.tolist(), strict=True)
+    )
+    if named := list(dict.fromkeys(map(quote, itertools.compress(vague, is_vague)))):
+        notes.append(f"The data say little about {_listed(named)}: the posterior there is nearly the prior.")
+    # The entries of one list are often used only as shares, which ties them harmlessly.
+    correlations = np.corrcoef(z.T) * (owners != owners[:, None])
     if tied := [quote(name) for name, row in zip(names, correlations, strict=True) if abs(row).max() > _RIDGE]:
         notes.append(
-            f"The data pin down combinations of {', '.join(tied[:-1])} and {tied[-1]} far better than each alone "
+            f"The data pin down combinations of {_listed(tied)} far better than each alone "
             f"(correlation up to {abs(correlations).max():.3f})."
         )
     return notes
@@ -87,8 +99,8 @@ def _on_bad_values(target: Target, sampled: Sampled, z: Floats) -> Iterator[str]
             )
         return
     here, first, second = z[target.generator.integers(len(z), size=(3, _NEIGHBOURS))]
-    beside = target.evaluate(here + (first - second) / 3)
-    cut_off = beside.z[beside.broken & ~beside.is_possible]
+    beside = here + (first - second) / 3
+    cut_off = beside[target.guess(beside, target.near) == -np.inf]
     if len(cut_off) > 1 and (example := target.bad_value_at(cut_off, min(target.particles, 32))):
         yield f"The posterior reaches values that the model can't take, which were ruled out: {example}."
 
@@ -105,11 +117,8 @@ def _on_reach(name: str, prior: Law, values: Floats, scores: Floats, converged: 
         yield f"{name} is near the {side} end of its prior. If that is too narrow, no run can follow the data."
 
 
-def _on_shape(name: str, scores: Floats) -> Iterator[str]:
-    if _has_two_peaks(scores):
-        yield f"The posterior of {name} has separate peaks, so its mean and interval mislead. See its plot."
-    elif abs(scores.mean()) < 0.2 and abs(scores.std() - 1) < 0.1:
-        yield f"The data say little about {name}: its posterior is nearly its prior."
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _has_two_peaks(scores: Floats) -> bool:

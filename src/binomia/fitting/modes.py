@@ -10,7 +10,7 @@ from binomia.fitting.target import Target
 
 _SCAN_WORK, _FEWEST_SCANNED, _MOST_SCANNED = 6e8, 64, 20_000
 _COLD = 8  # how much dearer a guess is with no law to start from
-_MOST_CLIMBS, _MOST_ITERATIONS = 5, 30
+_MOST_CLIMBS, _MOST_ITERATIONS = 6, 30
 _STEP = 0.3  # of a difference, in sds: wide enough to see past the guesses' own error
 _FLATTEST = 0.7  # the least curvature to believe in; the prior's is 1
 _NEGLIGIBLE = 12.0  # in the log of a mode's mass
@@ -40,7 +40,7 @@ def find_modes(target: Target) -> list[Mode]:
     size = min(size, target.affordable(0.1)) if target.is_exact else size
     # A narrow mode far out in the prior is found only by draws that are wider than the prior.
     z = target.generator.standard_normal((size, target.dimension)) * target.generator.uniform(0.5, 2.2, (size, 1))
-    heights = _heights(target, z, None)
+    heights = _heights(target, z, None, finely=False)
     best = np.argsort(-heights, kind="stable")[: min(max(size // 64, 4), np.isfinite(heights).sum())]
     starts, modes = z[best], list[Mode]()
     for _ in range(_MOST_CLIMBS):
@@ -50,6 +50,7 @@ def find_modes(target: Target) -> list[Mode]:
         if not any(other.holds(mode.z) for other in modes):
             modes.append(mode)
             starts = starts[_beyond_a_valley(target, starts, mode)]
+            starts = np.concatenate([_other_peaks(target, mode), starts]) if mode.height >= modes[0].height else starts
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE]
 
@@ -86,8 +87,24 @@ def climb(target: Target, z: Floats, known: list[Mode]) -> Mode:
     return Mode(z, factor, height, law)
 
 
-def _heights(target: Target, z: Floats, near: Floats | None) -> Floats:
-    return target.guess(z, near, finely=near is not None) - 0.5 * (z**2).sum(axis=1)
+def _heights(target: Target, z: Floats, near: Floats | None, *, finely: bool = True) -> Floats:
+    return target.guess(z, near, finely=finely) - 0.5 * (z**2).sum(axis=1)
+
+
+def _other_peaks(target: Target, mode: Mode) -> Floats:
+    """The highest two that are met by moving one unknown at a time across its prior, as a period or a date may hide."""
+    dimension = len(mode.z)
+    size = int(np.clip(min(_SCAN_WORK / target.work_of_a_guess, target.affordable(0.02)) / dimension, 12, 2000))
+    z = np.where(np.eye(dimension, dtype=bool)[:, None], np.linspace(-3.5, 3.5, size)[:, None], mode.z)
+    heights = _heights(target, z.reshape(-1, dimension), mode.law, finely=False).reshape(dimension, size)
+    peaks = []
+    for axis, line in enumerate(heights):
+        split = int(np.searchsorted(z[axis, :, axis], mode.z[axis]))
+        for outwards in (np.arange(split, size), np.arange(split)[::-1]):
+            valleys = np.minimum.accumulate(line[outwards])
+            beyond = outwards[(line[outwards] > valleys + 2) & (line[outwards] > mode.height - 2 * _NEGLIGIBLE)]
+            peaks += [(line[at], z[axis, at]) for at in beyond[np.argsort(-line[beyond], kind="stable")[:1]]]
+    return np.reshape([place for _, place in sorted(peaks, key=lambda peak: -peak[0])[:2]], (-1, dimension))
 
 
 def _beyond_a_valley(target: Target, starts: Floats, mode: Mode) -> NDArray[np.bool_]:
