@@ -82,3 +82,13 @@ def models(draw):
     outcomes = {name: f"{name}({x})" for name in ("final", "total", "peak", "peak_time", "first", "last")}
     keys = {"scheme": scheme, "groups": groups, "compartments": compartments, "flows": flows, "outcomes": outcomes}
     return bn.Model(**keys, **INPUTS), x
+
+
+def net_moves(model, runs, compartment):
+    """Its arrivals less its departures, by run, time and group."""
+    net = 0
+    for name, flow in model.flows.items():
+        arriving = runs[name].shift(group=1, fill_value=0) if flow.along else runs[name]
+        target = flow.target or (flow.along and flow.source)
+        net += arriving.values * (target == compartment) - runs[name].values * (flow.source == compartment)
+    return net

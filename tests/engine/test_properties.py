@@ -7,7 +7,7 @@ import pytest
 from goodness import Z_LIMIT
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_models import NAMES, models
+from random_models import NAMES, models, net_moves
 
 import binomia as bn
 from binomia.engine import evaluation, passes
@@ -29,11 +29,7 @@ def test_people_are_conserved_and_never_negative(example):
     result = bn.simulate(model, until=STEPS, runs=RUNS, every=4, rng=1)
     assert result.to_dataarray().min() >= 0
     for name in NAMES:
-        net = 0
-        for f, flow in model.flows.items():
-            arriving = result[f].shift(group=1, fill_value=0) if flow.along else result[f]
-            target = flow.target or (flow.along and flow.source)
-            net += arriving.values * (target == name) - result[f].values * (flow.source == name)
+        net = net_moves(model, result, name)
         assert (np.diff(result[name], axis=1) == net[:, 1:]).all()
 
 

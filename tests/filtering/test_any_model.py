@@ -4,7 +4,7 @@ import numpy as np
 from filter_runs import certain, read
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_models import NAMES, models
+from random_models import NAMES, models, net_moves
 
 import binomia as bn
 from binomia.forecasting import histories
@@ -43,9 +43,5 @@ def test_every_model_has_paths_that_conserve_its_people(problem, every):
     first = bn.simulate(model, until=1, runs=5, rng=1).isel(time=[0])
     assert paths.to_dataarray().min() >= 0
     for name in NAMES:
-        net = 0
-        for f, flow in model.flows.items():
-            arriving = paths[f].shift(group=1, fill_value=0) if flow.along else paths[f]
-            target = flow.target or (flow.along and flow.source)
-            net += arriving.values * (target == name) - paths[f].values * (flow.source == name)
+        net = net_moves(model, paths, name)
         np.testing.assert_array_equal(np.diff(paths[name], axis=1, prepend=first[name].values), net)

@@ -141,8 +141,9 @@ def test_a_scenario_starts_from_the_hidden_state_given_all_the_rows(since):
 
 
 def test_a_scenario_since_the_start_is_a_new_outbreak_up_to_the_last_row():
+    """Time 0 is the end of the first of March, and a date in `since` means that day's beginning."""
     fit = counted()
-    found = fit.scenarios({"slow": {"beta": 0.4}, "none": {"beta": 0}}, since="2024-03-01", rng=1)["infection"]
+    found = fit.scenarios({"slow": {"beta": 0.4}, "none": {"beta": 0}}, since="2024-03-02", rng=1)["infection"]
     expected = bn.simulate(fit.model.replace(beta=0.4), until=10, rng=2)["infection"].sum("time")
     assert stats.ttest_ind(found[0], expected).pvalue > 1e-5 > stats.ttest_ind(found[0], 1.2 * expected).pvalue
     assert not found[1].any()
@@ -151,7 +152,7 @@ def test_a_scenario_since_the_start_is_a_new_outbreak_up_to_the_last_row():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        *(({"since": each}, "since must be from") for each in (-1, 10.5, "2023-01-01")),
+        *(({"since": each}, "since must be from") for each in (-1, 10.5, "2024-03-01")),
         *(({"since": each}, "since") for each in (0.3, "soon", np.nan, np.inf, [1, 2], True)),
         ({"since": 10}, "until .* must be after since, 2024-03-11"),
         ({"since": 6, "until": 4}, "until .* must be after since, 2024-03-07"),

@@ -16,7 +16,7 @@ from binomia.filtering.filters import Filter
 from binomia.filtering.smoothing import replay, replayable
 from binomia.filtering.twin import Twin
 from binomia.forecasting.posterior import Posterior, by_variable, filters_for
-from binomia.models.timeline import reporting_steps, steps_between_reports, times_of
+from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.trajectories import Kept, dated
 from binomia.tables.calendars import one_date, one_time
 
@@ -78,19 +78,7 @@ def states(
 
 def as_of(fit: Posterior, since: Any, runs: int, seed: int, threads: int) -> Posterior:
     """A posterior that ends at the time `since`, but knows all the rows."""
-    model, observed = fit.model, fit.observed
-    try:
-        time = one_time("since", since, None)
-    except InputError:
-        if observed.calendar is None:
-            raise
-        # A day is changed from its beginning.
-        time = float(
-            observed.calendar.times(np.array([one_date("since", since) - observed.calendar.lead * fit.of_days]))[0]
-        )
-    step = math.floor((time - observed.start) / float(model.dt) + 1e-6)
-    if not 0 <= step <= observed.steps[-1]:
-        raise InputError(f"since must be from the model's start to the last row, not {since}")
+    model, observed, step = fit.model, fit.observed, _step_of(fit, since)
     past, sizes = _Past(fit, runs, seed, threads), {name: each.shape[-1] for name, each in fit.end_states.items()}
     process = past.process.reporting(past.process.variables[name].node for name in sizes)
     state = past.report(process, np.array([step]))[:, 0].T[None]
@@ -102,3 +90,19 @@ def as_of(fit: Posterior, since: Any, runs: int, seed: int, threads: int) -> Pos
         particles=fit.particles,
         joint_seed=fit.joint_seed,
     )
+
+
+def _step_of(fit: Posterior, since: Any) -> int:
+    """A number must be a step's time, as for `until`. A date is the step in which that day begins."""
+    model, observed = fit.model, fit.observed
+    try:
+        time, is_number = one_time("since", since, None), True
+    except InputError:
+        if observed.calendar is None:
+            raise
+        beginning = one_date("since", since) - observed.calendar.lead * fit.of_days
+        time, is_number = float(observed.calendar.times(np.array([beginning]))[0]), False
+    step = math.floor((time - observed.start) / float(model.dt) + 1e-6)
+    if not 0 <= step <= observed.steps[-1]:
+        raise InputError(f"since must be from the model's start to the last row, not {since}")
+    return steps_to(model, "since", time, start=observed.start) if is_number else step
