@@ -53,7 +53,7 @@ def test_runs_that_explode_are_capped(fit):
 
 def test_a_day_with_no_reports_converges():
     data = synthetic(TRUE_R[:21], first=3000)
-    assert bn.rt(data.assign(cases=data["cases"] * (data.index % 7 < 6)), **LAWS, ess=100, rng=1).converged
+    assert bn.rt(data.assign(cases=data["cases"] * (data.index % 7 < 6)), **LAWS, budget=20_000, rng=1).converged
 
 
 def test_the_model_suits_the_rows(prepared):

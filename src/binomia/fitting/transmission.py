@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from binomia.arrays import Floats, Integers
 from binomia.checks import Seed
 from binomia.errors import InputError, quote, unknown_name
 from binomia.filtering.observed import Observed, read_observed
@@ -23,7 +24,7 @@ from binomia.tables.options import ReadOptions, column_name, find_columns
 from binomia.tables.reading import Data, open_table
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
-_QUIET_DAY = 0.25
+_QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases
 _WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
 
 
@@ -101,9 +102,10 @@ def _suited(model: Model, observed: Observed) -> Model:
         model = _with_pattern(model, _WEEKLY_PATTERN.replace("[weekday]", "[t % 7]"))
     counted = observed.counts[:, 0] >= 0
     steps, counts, days = observed.steps[counted], observed.counts[counted, 0], np.diff(observed.steps, prepend=0)
-    weekdays = pd.Series(counts).groupby(steps % 7).mean()
-    if "by_weekday" in model.priors and weekdays.min() < _QUIET_DAY * weekdays.mean():
-        model = model.replace(by_weekday="gamma(2, 2)")  # whose tail reaches a day with no reports at all
+    if "by_weekday" in model.priors:
+        calendar = observed.calendar
+        weekdays = pd.DatetimeIndex(calendar.dates(steps)).day_of_week if calendar else (observed.start + steps) % 7
+        model = _with_quiet_days(model, np.asarray(weekdays, int), counts)
     early = steps < steps[0] + _EARLY_DAYS
     level = (counts[early].sum() + 0.5) / days[counted][early].sum()
     (mean, sd), (delay, _) = (_moments(model.parameters[name]) for name in ("generation", "delay"))
@@ -113,6 +115,18 @@ def _suited(model: Model, observed: Observed) -> Model:
         generation_mean=round(mean, 2),
         generation_cv=round(max(sd / mean, 0.01), 2),
     )
+
+
+def _with_quiet_days(model: Model, weekdays: Integers, counts: Floats) -> Model:
+    """With the prior moved down for a day of the week that has next to no reports, which it would take for scatter."""
+    found, usual = np.bincount(weekdays, counts, 7) + 0.5, np.bincount(weekdays, minlength=7) * counts.mean() + 0.5
+    is_quiet = (found < _QUIET_DAY * usual) & (usual > _ENOUGH_TO_TELL)
+    if not is_quiet.any():
+        return model
+    keys = model.to_dict()
+    keys["parameters"]["weekday_centre"] = np.where(is_quiet, np.log(found / usual), 0).round(2).tolist()
+    keys["priors"]["by_weekday"] = "lognormal(weekday_centre, 0.4)"
+    return Model(**keys)
 
 
 def _with_pattern(model: Model, pattern: str) -> Model:
