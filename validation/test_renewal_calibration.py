@@ -45,7 +45,7 @@ def series(rng, scale):
             rng.poisson(today * (GENERATION[:0:-1] @ infections[1 - len(GENERATION) :]) + KNOWN["imports"])
         )
     reports = np.convolve(infections, DELAY, "valid")[-len(DAYS) :]
-    means = truth["by_weekday"][DAYS.weekday.to_numpy()] / truth["by_weekday"].mean() * reports + 0.001
+    means = truth["by_weekday"][DAYS.day_of_week] / truth["by_weekday"].mean() * reports + 0.001
     cases = rng.negative_binomial(size, size / (size + means)).astype(float)
     cases[BLANK_DAY] = np.nan
     return truth, {"R": R, "infection": infections[-len(DAYS) :]}, cases
