@@ -68,7 +68,7 @@ def sample(
     held = float(carried.weights.sum()) if carried else 0.0
     wanted, attainable = max(_MARGIN + ess - held, 100), _GOOD * math.exp(-(target.noise_found**2))
     for refits in range(_MOST_REFITS + 1):
-        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, min(pilot, int(2 * wanted))
+        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, 128 if carried else pilot
         while True:
             size = min(size, _MOST_AT_ONCE, max(target.affordable(1 - target.spent), 2 * CHAINS))
             points, weights, count = _batch(target, proposal, size, screen)

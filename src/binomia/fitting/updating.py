@@ -14,7 +14,7 @@ from binomia.fitting.target import Points, Target
 from binomia.fitting.weights import relative
 from binomia.forecasting.posterior import Posterior
 
-_PARTICLES = 64
+_PARTICLES = 32
 _FEWEST_EFFECTIVE = 150  # with fewer, the new rows were such a surprise that the weights can't be trusted
 
 
