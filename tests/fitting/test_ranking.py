@@ -45,6 +45,13 @@ def test_evidence_and_scores(fits):
     assert table.loc["far", "log_score_difference_se"] == pytest.approx(spread, rel=0.15)
 
 
+def test_units_add_up(fits):
+    twice = {"town": np.repeat(["a", "b"], 8), "day": np.tile(np.arange(8) + 1, 2), "cases": np.tile(COUNTS, 2)}
+    panels = {name: bn.fit(fit.model, twice, by="town", rng=1) for name, fit in fits.items()}
+    both, one = (bn.compare_fits(each, rng=1)[["log_evidence", "log_score"]].to_numpy() for each in (panels, fits))
+    assert both == pytest.approx(2 * one, rel=0.015)
+
+
 def test_other_data_are_refused(fits):
     with pytest.raises(bn.InputError, match="different counts"):
         bn.compare_fits(fits | {"reversed": fitted(10, 1, COUNTS[::-1])})

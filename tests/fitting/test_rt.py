@@ -127,3 +127,19 @@ def test_commands(cli, tmp_path):
     for arguments in (["fit", "sir"], ["fit", "sir", late, "--update", saved], ["fit", "sir", late, "--keep", "I"]):
         assert cli(*arguments)[0] == 2
     assert "saved fit" in cli("scenarios", "sir", "--case", "a:b=0.1", "--since", 3)[2]
+
+
+def test_units_from_the_command_line(cli, tmp_path):
+    towns = {"Hull": synthetic(np.full(42, 1.2), 30), "York": synthetic(np.full(42, 0.9), 3000)[7:]}
+    weekly = pd.concat({town: rows.resample("W", on="date").sum() for town, rows in towns.items()}, names=["town"])
+    weekly.to_csv(table := tmp_path / "towns.csv")
+    laws = [each for name, law in LAWS.items() for each in (f"--{name}", law)]
+    saved, plot = tmp_path / "fit.nc", ["--plot", tmp_path / "plot.svg"]
+    status, out, _ = cli("rt", table, *laws, "--by", "town", "--ess", 100, "--seed", 1, "--out", saved, *plot)
+    assert status == 0
+    R = pd.read_csv(io.StringIO(out)).query("date == '2024-01-25'").set_index("town")["R_median"]
+    assert R.to_dict() == pytest.approx({"Hull": 1.2, "York": 0.9}, abs=0.06)
+    for town, unit in bn.Fit.load(saved).units.items():
+        assert unit.model.priors["seed"].ppf(0.5) == pytest.approx(towns[town]["cases"][:7].mean(), rel=0.02)
+    assert cli("forecast", saved, "--until", "2024-02-25", "--runs", 50, *plot)[0] == 0
+    assert cli("scenarios", saved, "--case", "a:imports=9", "--until", "2024-02-25", "--runs", 50)[0] == 0

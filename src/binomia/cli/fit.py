@@ -7,7 +7,7 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Start, Time, saved_if_whole
+from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Shared, Start, Time, Unit, saved_if_whole
 from binomia.cli.model_options import Keep, Set, exit_unless_converged, load_model
 from binomia.cli.options import Mass, Out, Plot, Seed, Threads, reader_options
 from binomia.cli.output import show
@@ -16,7 +16,7 @@ from binomia.cli.values import parse_names
 from binomia.errors import InputError
 
 
-@reader_options(without=["spellings"])
+@reader_options()
 def fit(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A model file, or a built-in's name. Leave it out with --update.")
@@ -25,6 +25,8 @@ def fit(
         str | None, typer.Argument(metavar="FILE", help="A table with a column for each observation.")
     ] = None,
     time: Time = None,
+    by: Unit = None,
+    shared: Shared = None,
     start: Start = None,
     gaps: Gaps = None,
     cumulative: Cumulative = None,
@@ -63,14 +65,14 @@ def fit(
     if keep and not states:
         raise InputError("--keep chooses among the hidden states, so give --states too")
     reading |= {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative_columns or cumulative}
-    reading |= {"ess": ess, "budget": budget, "rng": seed, "threads": threads}
+    reading |= {"by": by, "shared": parse_names(shared), "ess": ess, "budget": budget, "rng": seed, "threads": threads}
     options = {name: value for name, value in reading.items() if value is not None}
     if update is None:
         if file is None:
             raise InputError("give a MODEL and then a FILE of counts, or --update with a saved fit and the FILE")
         result = bn.fit(load_model(model, settings), file, **options)
-    elif file is not None or settings:
-        raise InputError("--update takes the model from the saved fit, so give just the table, and no --set")
+    elif file is not None or settings or by or shared:
+        raise InputError("--update goes on from the saved fit, so give just the table, and no --set, --by or --shared")
     else:
         result = bn.Fit.load(update).update(model, **options)
 

@@ -19,13 +19,19 @@ Gaps = Annotated[
 Cumulative = Annotated[
     bool | None, typer.Option("--cumulative/--no-cumulative", help="Whether counts of flows are running totals.")
 ]
+Unit = Annotated[
+    str | None, typer.Option("--by", metavar="COLUMN", help="The column that names units, such as towns, to fit each.")
+]
+Shared = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="A parameter that all the units share. May be repeated.")
+]
 Ess = Annotated[float | None, typer.Option(metavar="N", help="The effective draws to reach. By default, 400.")]
 Budget = Annotated[
     float | None, typer.Option(metavar="N", help="The most evaluations of the likelihood: 10 core-minutes' worth.")
 ]
 
 
-def saved_if_whole(fit: "bn.Fit", out: Path | None) -> Path | None:
+def saved_if_whole(fit: "bn.Fit | bn.PanelFit", out: Path | None) -> Path | None:
     """Save the fit if `out` can hold all of it. Otherwise return `out`, for a table."""
     if out and out.suffix.lower() == ".nc":
         fit.save(out)

@@ -79,7 +79,7 @@ def report_seed(given: int | None, result: "xr.Dataset") -> None:
         notice(f"to repeat this, add --seed {result.attrs['seed']}")
 
 
-def exit_unless_converged(fit: "bn.Fit") -> None:
+def exit_unless_converged(fit: "bn.Fit | bn.PanelFit") -> None:
     if fit.warning:
         warnings.warn(fit.warning, stacklevel=2)  # again, so that it is the last thing said
         raise typer.Exit(_NOT_CONVERGED)

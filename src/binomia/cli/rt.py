@@ -9,11 +9,12 @@ import xarray as xr
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Start, Time, saved_if_whole
+from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Shared, Start, Time, Unit, saved_if_whole
 from binomia.cli.model_options import Runs, exit_unless_converged, report_seed
 from binomia.cli.options import Mass, Out, Plot, Seed, Threads, reader_options
 from binomia.cli.output import show
 from binomia.cli.simulate import spelt_interval
+from binomia.cli.values import parse_names
 from binomia.fitting.transmission import outlook
 from binomia.forecasting.forecasts import observed_name
 from binomia.tables.periods import spell
@@ -22,7 +23,7 @@ _WEEKS_SHOWN = 8
 _ENDS = ("median", "low", "high")
 
 
-@reader_options(without=["spellings"])
+@reader_options()
 def rt(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table of cases, by day or by week.")],
     generation: Annotated[
@@ -38,6 +39,8 @@ def rt(
     ] = None,
     time: Time = None,
     cases: Annotated[str, typer.Option(metavar="COLUMN", help="The column of cases.")] = "cases",
+    by: Unit = None,
+    shared: Shared = None,
     start: Start = None,
     gaps: Gaps = None,
     cumulative: Cumulative = None,
@@ -62,17 +65,25 @@ def rt(
       binomia rt examples/italy_cases_2020.csv --generation "gamma(2.5, 0.5)" --delay "gamma(4, 0.5)" --plot rt.png
     """
     reading |= {"time": time, "cases": cases, "start": start, "gaps": gaps, "cumulative": cumulative}
-    reading |= {} if ess is None else {"ess": ess}
-    fit = bn.rt(file, generation=generation, delay=delay, budget=budget, rng=seed, threads=threads, **reading)
+    reading |= {"by": by, "shared": parse_names(shared), "ess": ess, "budget": budget, "rng": seed}
+    options = {name: value for name, value in reading.items() if value is not None}
+    fit = bn.rt(file, generation=generation, delay=delay, threads=threads, **options)
     out = saved_if_whole(fit, out)
-    past, future = outlook(fit, until=until, runs=runs, rng=fit.seed, threads=threads)
-    table = _by_day(fit, past, future, mass)
-    title = f"{fit.heading()}\n\n{_latest(table, mass)}\nMedians, with {100 * mass:g}% intervals:"
-    show(table, out, terminal=_by_week(table), title=title)
-    report_seed(seed, past)
+    units = {None: fit} if by is None else fit.units
+    runs_of = {x: outlook(unit, until=until, runs=runs, rng=unit.seed, threads=threads) for x, unit in units.items()}
+    tables = {label: _by_day(unit, *runs_of[label], mass) for label, unit in units.items()}
+    intervals = f"Medians, with {100 * mass:g}% intervals"
+    if by is None:
+        table, terminal = tables[None], _by_week(tables[None])
+        title = f"{_latest(table, mass)}\n{intervals}:"
+    else:
+        latest = {x: _by_week(each).query("period == 'past'")[-1:].drop(columns="period") for x, each in tables.items()}
+        table, terminal, title = _stacked(tables, by), _stacked(latest, by), f"{intervals}, at each unit's last row:"
+    show(table, out, terminal=terminal, title=f"{fit.heading()}\n\n{title}")
+    report_seed(seed, xr.Dataset(attrs={"seed": fit.seed}))
     if plot:
         with cli.drawing(plot):
-            bn.plot.rt(fit, (past, future))
+            bn.plot.rt(fit, runs_of[None] if by is None else runs_of)
     exit_unless_converged(fit)
 
 
@@ -117,3 +128,8 @@ def _by_week(table: pd.DataFrame) -> pd.DataFrame:
     shown["cases"] = shown["cases"].where(rows["cases"].isna(), rows["cases"].astype(str))
     shown.insert(3, "P(R > 1)", rows["prob_R_above_1"].map("{:.2f}".format))
     return shown
+
+
+def _stacked(tables: dict[Any, pd.DataFrame], by: str) -> pd.DataFrame:
+    whole = pd.concat(tables).droplevel(1)
+    return whole.reset_index(names="unit" if by in whole else by)

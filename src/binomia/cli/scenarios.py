@@ -54,7 +54,7 @@ def scenarios(
     """The difference is the scenario minus the unchanged model, so it is negative where cases are averted. Its se is
     the error of that mean; sd and the quantiles are its spread between runs. A .nc file gets every run, with
     its parameter draws. From a saved fit, the outcomes are the flows' totals from its last row on, or from
-    --since to the last row.
+    --since to the last row; a fit's units are added up.
 
     \b
     Example:
@@ -80,7 +80,8 @@ def scenarios(
         raise InputError("for a fit, give --until: the time or date up to which cases are counted; or --since")
     else:
         result = fit.scenarios({_BASE: {}} | changed, since=since, **options)
-    table = bn.differences(result)
+    totals = result.sum(fit.by, keep_attrs=True) if isinstance(fit, bn.PanelFit) else result
+    table = bn.differences(totals)
     when = f"at {moment(until)}" if until else "at the end"
     if since is not None:
         when = f"from {moment(since)} to {moment(until) if until else 'the last row'}"
@@ -93,6 +94,6 @@ def scenarios(
     report_seed(seed, result)
     if plot:
         with cli.drawing(plot):
-            bn.plot.scenarios(result)
+            bn.plot.scenarios(totals)
     if fit is not None:
         exit_unless_converged(fit)

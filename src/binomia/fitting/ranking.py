@@ -13,13 +13,15 @@ from binomia.checks import Seed, seed_from, thread_count
 from binomia.errors import InputError, quote
 from binomia.filtering.filters import Filter
 from binomia.filtering.resampling import LOG_MEAN
+from binomia.fitting.panel import seed_of
+from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 
 _DRAWS, _FEWEST_PARTICLES = 256, 1024
 _NOISY = 1.0  # a score's Monte Carlo error, past which a row has been missed by nearly every particle
 
 
-def compare_fits(fits: Mapping[str, Fit], *, rng: Seed = None, threads: int | None = None) -> pd.DataFrame:
+def compare_fits(fits: Mapping[str, Fit | PanelFit], *, rng: Seed = None, threads: int | None = None) -> pd.DataFrame:
     """A row for each named fit of the same counts, the highest evidence first. Higher is better in every column.
 
     `log_evidence` is the log of the data's chance, with the parameters drawn from their priors. `log_score` adds up the
@@ -27,7 +29,11 @@ def compare_fits(fits: Mapping[str, Fit], *, rng: Seed = None, threads: int | No
     Carlo error (`_se`) and its difference from the best (`_difference`). `log_score_difference_se` is that difference's
     sampling error, from its spread between rows. A `warning` column marks figures that can't be relied on.
     """
-    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(each, Fit) for each in fits.values()):
+    if (
+        not isinstance(fits, Mapping)
+        or len(fits) < 2
+        or not all(isinstance(each, Fit | PanelFit) for each in fits.values())
+    ):
         raise InputError('compare_fits() takes two or more fits by name, as in {"decay": a, "step": b}')
     (first, reference), *others = ((name, _counted(fit)) for name, fit in fits.items())
     for name in (name for name, counted in others if not counted.equals(reference)):
@@ -58,13 +64,18 @@ def compare_fits(fits: Mapping[str, Fit], *, rng: Seed = None, threads: int | No
     return table.sort_values("log_evidence", ascending=False, kind="stable")
 
 
-def _counted(fit: Fit) -> pd.DataFrame:
+def _counted(fit: Fit | PanelFit) -> pd.DataFrame:
     """The rows with a count. Their times are left out, as models may differ in their start and unit."""
     return fit.data.dropna(how="all").sort_index(axis=1).reset_index(drop=True)
 
 
-def _row_scores(fit: Fit, seed: int, threads: int) -> tuple[Floats, float]:
+def _row_scores(fit: Fit | PanelFit, seed: int, threads: int) -> tuple[Floats, float]:
     """Each counted row's score, and the error of their sum. Only an unguided filter's terms are by row."""
+    if isinstance(fit, PanelFit):
+        parts, errors = zip(
+            *(_row_scores(unit, seed_of(seed, x), threads) for x, unit in fit.units.items()), strict=True
+        )
+        return np.concatenate(parts), math.hypot(*errors)
     filter_ = Filter(fit.model, fit.observed, fit.model.unknowns, lenient=True)
     particles = 1 if filter_.is_exact else max(fit.particles, _FEWEST_PARTICLES)
     record = filter_.run(fit.choose(_DRAWS, seed)[0], particles, np.random.default_rng([seed, 3]), threads).record
@@ -75,7 +86,7 @@ def _row_scores(fit: Fit, seed: int, threads: int) -> tuple[Floats, float]:
     return scores, float(np.exp(terms - scores[:, None]).sum(axis=0).std(ddof=1) / math.sqrt(_DRAWS))
 
 
-def _doubts(fit: Fit, score_error: float) -> str:
+def _doubts(fit: Fit | PanelFit, score_error: float) -> str:
     doubts = {
         "not converged": not fit.converged,
         "no evidence is held, so fit it again": fit.converged and math.isnan(fit.log_evidence.value),

@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,10 @@ from binomia.checks import Seed
 from binomia.errors import InputError, quote, unknown_name
 from binomia.filtering.observed import Observed, read_observed
 from binomia.filtering.spacing import median_gap
+from binomia.fitting.estimation import Effort
 from binomia.fitting.fit import fit
+from binomia.fitting.panel import read_units, split
+from binomia.fitting.panel_result import fit_units
 from binomia.fitting.result import Fit
 from binomia.models import schema
 from binomia.models.delays import FAMILIES
@@ -21,7 +26,7 @@ from binomia.models.laws import NamedLaw
 from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.tables.options import ReadOptions, column_name, find_columns
-from binomia.tables.reading import Data, open_table
+from binomia.tables.reading import Data, Table, open_table
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
 _QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases
@@ -35,6 +40,8 @@ def rt(
     delay: Any = None,
     time: str | None = None,
     cases: str = "cases",
+    by: str | None = None,
+    shared: str | Iterable[str] | None = None,
     start: Any = None,
     gaps: str | None = None,
     cumulative: bool | None = None,
@@ -42,13 +49,15 @@ def rt(
     budget: float | None = None,
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     **reading: Any,
-) -> Fit:
+) -> Any:
     """Fit the built-in model `renewal` to a column of `cases`. Its `states(["R", "infection"])` has R through time.
 
     `generation` is the law of the days from one infection to those that it causes, and `delay` of those from infection
     to report: "gamma(shape, rate)", "lognormal(log_mean, log_sd)" or weights by day from 0. Without a `delay`, cases
-    are taken to be dated by their infection. Times are dates or numbers of days. The other options are as for `fit`.
+    are taken to be dated by their infection. Times are dates or numbers of days. The other options are as for `fit`:
+    with `by`, the result is a `PanelFit`, whose units each have their own R.
     """
     cases, named = column_name("cases", cases), [] if time is None else [column_name("time", time)]
     if cases == "R":
@@ -57,15 +66,24 @@ def rt(
     known = [field.name for field in dataclasses.fields(ReadOptions)]
     for option in reading.keys() - known:
         raise unknown_name("option", option, known)
-    table = open_table(data, expect=[*named, cases], **reading)
-    time = named[0] if named else only_other_column(table, [cases])
-    find_columns(table.columns, [time, cases], table.name)
-    if start is None and (days := np.unique(table.times(time))).dtype.kind != "M" and len(days) > 1:
-        start = float(days[0] - median_gap(days))
-    options: dict[str, Any] = {"gaps": gaps, "cumulative": cumulative, **reading}
-    _, observed = read_observed(_with_pattern(model, ""), table, time, start, **options)
-    effort: dict[str, Any] = {"ess": ess, "budget": budget, "rng": rng, "threads": threads}
-    return fit(_suited(model, observed), table, time=time, start=start, **effort, **options)
+    labels = [] if by is None else [column_name("by", by)]
+    table = open_table(data, expect=[*named, cases, *labels], **reading)
+    time = named[0] if named else only_other_column(table, [cases, *labels])
+    find_columns(table.columns, [time, cases, *labels], table.name)
+    options: dict[str, Any] = {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative, **reading}
+    plain = _with_pattern(model, "")
+    if by is None:
+        options["start"] = _usual_start(table, time) if start is None else start
+        suited = _suited(model, read_observed(plain, table, **options)[1])
+        effort: dict[str, Any] = {"ess": ess, "budget": budget, "rng": rng, "threads": threads}
+        return fit(suited, table, shared=shared, executor=executor, **effort, **options)
+
+    if start is None and _usual_start(table, time) is not None:
+        options["start"] = {label: _usual_start(rows, time) for label, rows in split(table, by, [], **reading).items()}
+    rows = {label: x[1] for label, x in read_units(plain, table, by, options).items() if not isinstance(x, InputError)}
+    usual = _patterned(model, next(iter(rows.values()))) if rows else plain  # for units that fail, or that come later
+    parts = read_units(usual, table, by, options, {label: (_suited(model, x), None) for label, x in rows.items()})
+    return fit_units(parts, usual, by, shared, Effort.checked(ess, budget, rng, threads), options, executor).announced()
 
 
 def outlook(fit: Fit, *, until: Any = None, **options: Any) -> tuple[xr.Dataset, xr.Dataset]:
@@ -94,13 +112,21 @@ def _checked(name: str, law: Any) -> Any:
     return law
 
 
+def _usual_start(table: Table, time: str) -> float | None:
+    """One interval before the first of some numbered days, as `fit` does by itself for dates."""
+    days = np.unique(table.times(time))
+    return None if days.dtype.kind == "M" else float(days[0] - (median_gap(days) if len(days) > 1 else 1))
+
+
+def _patterned(model: Model, observed: Observed) -> Model:
+    """Only daily rows have a weekly pattern."""
+    pattern = _WEEKLY_PATTERN if observed.calendar else _WEEKLY_PATTERN.replace("[weekday]", "[t % 7]")
+    return _with_pattern(model, pattern if observed.spacing.length == 1 else "")
+
+
 def _suited(model: Model, observed: Observed) -> Model:
-    """With a prior for the seed about the early counts, and a weekly pattern only if the rows are daily."""
-    if observed.spacing.length > 1:
-        model = _with_pattern(model, "")
-    elif not observed.calendar:
-        model = _with_pattern(model, _WEEKLY_PATTERN.replace("[weekday]", "[t % 7]"))
-    counted = observed.counts[:, 0] >= 0
+    """With priors that suit these counts."""
+    model, counted = _patterned(model, observed), observed.counts[:, 0] >= 0
     steps, counts, days = observed.steps[counted], observed.counts[counted, 0], np.diff(observed.steps, prepend=0)
     if "by_weekday" in model.priors:
         calendar = observed.calendar

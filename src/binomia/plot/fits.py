@@ -23,7 +23,8 @@ from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
-from binomia.plot.bands import LEVELS, band_key, draw_bands, mark_dates, name_label, time_label
+from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, name_label, time_label
+from binomia.plot.multiples import as_one_of_many, small_multiples
 from binomia.plot.style import BLUE, GREY, INK, ORANGE, VERMILION, literal, new_figure, styled
 
 _WIDTH = 8.0
@@ -34,16 +35,17 @@ _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
 _ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "columnspacing": 1}
 
 
-def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: Any = None) -> NDArray[Any]:
+def fit(fit: Fit | PanelFit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: Any = None) -> NDArray[Any]:
     """A panel for each observation, then one for each row of the summary. Returns their axes, in that order.
 
     The bands are posterior predictive: blue for each row given the rows before it, grey for new outbreaks from the
     start. The forecast runs to `until`, by default a third as far again; `forecast` may be one that you made, or False.
     Where a series is a column of the data, make one that is given its future values.
-    `ax` is an axes for each panel, or for just the first few.
+    `ax` is an axes for each panel, or for just the first few. A fit of several units has a panel of the first
+    observation for each; for the rest, draw one of its `units`.
     """
     if isinstance(fit, PanelFit):
-        raise InputError(f"fit() draws one {fit.by} at a time; pick one, as in fit.units[{next(iter(fit.units))!r}]")
+        return _by_unit(fit, until, forecast, ax)
     if not isinstance(fit, Fit):
         raise InputError(f"fit() takes the result of bn.fit() or bn.Fit.load(), not {quote(fit)}")
     columns, quantities = list(fit.model.observations), list(fit.quantities().items())[:_MOST_POSTERIORS]
@@ -72,6 +74,22 @@ def fit(fit: Fit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: 
         axes[0].set_title(textwrap.fill(literal(fit.warning), 85), color=VERMILION, fontsize="small", loc="left")
     else:
         axes[0].set_title(textwrap.fill(literal(fit.model.description), 60, max_lines=2), loc="left")
+    return np.array(axes, object)
+
+
+def _by_unit(whole: PanelFit, until: Any, forecast: xr.Dataset | bool, ax: Any) -> NDArray[Any]:
+    axes = small_multiples(len(whole.units)) if ax is None else list(np.ravel(ax))
+    for panel, (label, unit) in zip(axes, whole.units.items(), strict=False):
+        future, calendar = forecast, unit.observed.calendar
+        if isinstance(future, xr.Dataset):  # which is on the clock of the earliest unit
+            future = future.sel({whole.by: label}).dropna("time", how="all")
+            future = future.assign_coords(time=calendar.times(future["date"].to_numpy())) if calendar else future
+        fit(unit, until=until, forecast=future, ax=[panel])
+        as_one_of_many(panel, label, is_dated=calendar is not None)
+        flag_unconverged(panel, unit.draws.attrs)
+    if ax is None:
+        key = _key(forecast is not False)
+        axes[0].figure.legend(handles=key, loc="outside upper left", ncols=3, frameon=False, fontsize="small")
     return np.array(axes, object)
 
 

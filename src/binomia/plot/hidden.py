@@ -10,10 +10,12 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from binomia.errors import InputError, quote, unknown_name
+from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 from binomia.fitting.transmission import outlook
 from binomia.forecasting.forecasts import observed_name
 from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, time_label
+from binomia.plot.multiples import as_one_of_many, small_multiples
 from binomia.plot.style import BLUE, INK, ORANGE, legend_above, new_figure, short, styled
 from binomia.simulation.showing import curves, is_count
 
@@ -65,14 +67,17 @@ def states(
     return np.array(axes, object)
 
 
-def rt(fit: Fit, runs: tuple[xr.Dataset, xr.Dataset] | None = None, *, ax: Any = None) -> NDArray[Any]:
+def rt(fit: Fit | PanelFit, runs: Any = None, *, ax: Any = None) -> NDArray[Any]:
     """The cases, infections and R of a fit by `bn.rt`, with a forecast of two weeks. Returns the three axes.
 
     Blue bands are of the cases expected, before the day of the week and chance; orange ones, of the counts to come.
     `runs` may be your own daily states and forecast, each of which keeps reports, infection and R.
+    A fit of several units has a panel of R for each, and its `runs` are by label.
     """
-    if not isinstance(fit, Fit) or not {"R", "reports"} <= fit.model.definitions.keys():
+    if not isinstance(fit, Fit | PanelFit) or not {"R", "reports"} <= fit.model.definitions.keys():
         raise InputError(f"rt() takes the result of bn.rt(), not {quote(fit)}")
+    if isinstance(fit, PanelFit):
+        return _by_unit(fit, runs or {label: outlook(unit, rng=unit.seed) for label, unit in fit.units.items()}, ax)
     past, future = runs or outlook(fit, rng=fit.seed)
     axes = states(past, ["reports", "infection", "R"], forecast=future.drop_vars("reports"), ax=ax)
     column, calendar = next(iter(fit.model.observations)), fit.observed.calendar
@@ -100,6 +105,18 @@ def rt(fit: Fit, runs: tuple[xr.Dataset, xr.Dataset] | None = None, *, ax: Any =
     key = [*dots, *band_key(BLUE), Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")]
     legend_above(axes[0], columns=5, handles=key)
     return axes
+
+
+def _by_unit(fit: PanelFit, runs: Any, ax: Any) -> NDArray[Any]:
+    axes = small_multiples(len(fit.units), sharey=True) if ax is None else list(np.ravel(ax))
+    for panel, label in zip(axes, fit.units, strict=False):
+        past, future = runs[label]
+        states(past, "R", forecast=future, ax=panel)
+        as_one_of_many(panel, label, is_dated="date" in past.coords)
+    key = [*band_key(BLUE), Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")]
+    if ax is None:
+        axes[0].figure.legend(handles=key, loc="outside upper left", ncols=4, frameon=False, fontsize="small")
+    return np.array(axes, object)
 
 
 def _new_panels(number: int) -> list[Axes]:

@@ -15,7 +15,7 @@ def is_count(variable: xr.DataArray) -> bool:
 def entries(variable: xr.DataArray, whole: Collection[object] = _THROUGH_TIME) -> dict[str, xr.DataArray]:
     """A part, called name[labels], for each cell of the dimensions that aren't kept `whole`."""
     split = [dimension for dimension in variable.dims if dimension not in whole]
-    labels = itertools.product(*(variable[dimension].to_numpy().astype(str) for dimension in split))
+    labels = itertools.product(*(map(str, variable[dimension].to_numpy()) for dimension in split))
     places = itertools.product(*(range(variable.sizes[dimension]) for dimension in split))
     bare = variable.drop_vars(list(variable.coords))
     return {
@@ -27,7 +27,7 @@ def entries(variable: xr.DataArray, whole: Collection[object] = _THROUGH_TIME) -
 def curves(variable: xr.DataArray) -> dict[str, xr.DataArray]:
     """Counts are added up over the groups. Other values have no natural sum, so each group's is a curve."""
     groups = [dimension for dimension in variable.dims if dimension not in _THROUGH_TIME]
-    return entries(variable.sum(groups) if groups and is_count(variable) else variable)
+    return entries(variable.sum(groups, skipna=False) if groups and is_count(variable) else variable)
 
 
 def tabular(result: xr.Dataset) -> xr.Dataset:
