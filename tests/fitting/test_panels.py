@@ -1,7 +1,7 @@
-"""Panels, on synthetic counts. Each comparison allows 4.5 standard errors, so all 40 have false alarms in 1 run of 3,000."""
+"""Panels, on synthetic counts. Each of 40 comparisons allows 4.5 standard errors: a false alarm in 1 run of 3,000."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -95,7 +95,8 @@ def test_filtered_units_agree_with_the_forward_algorithm(stays):
 
 
 def test_run_k_of_every_unit_has_one_joint_draw_and_its_own_luck(stays):
-    draws = set(map(tuple, np.column_stack([stays.draws["leaving"].data.ravel(), stays.draws["seen"].data.reshape(-1, 3)])))
+    flat = stays.draws.stack(run=["chain", "draw"]).transpose("run", ...)
+    draws = set(map(tuple, np.column_stack([flat["leaving"], flat["seen"]])))
     ahead = stays.forecast(until=6, rng=2)
     past = stays.scenarios({"as it was": {}}, since=2, runs=50, rng=2).isel(scenario=0)
     for runs in (ahead, past, stays.states(runs=50, rng=2)):
@@ -123,7 +124,9 @@ def test_a_saved_panel_is_whole_and_can_be_updated(stays, tmp_path):
 
 def test_separate_units_keep_their_dates_and_outlive_one_that_fails(tmp_path):
     dates = [*pd.date_range("2024-03-01", periods=3), *pd.date_range("2024-03-03", periods=3)]
-    data = pd.DataFrame({"town": np.repeat(TOWNS, 3), "date": dates + dates[:3], "cases": [3, 5, 4, 20, 18, 25, 1, -1, 2]})
+    data = pd.DataFrame(
+        {"town": np.repeat(TOWNS, 3), "date": dates + dates[:3], "cases": [3, 5, 4, 20, 18, 25, 1, -1, 2]}
+    )
     model = steady("level", {"level": "gamma(2, 0.2)"})
     with pytest.warns(UserWarning, match="town 'Leeds': Left out.*not a count"):
         fit = bn.fit(model, data, by="town", rng=1)
@@ -145,19 +148,35 @@ def test_separate_units_keep_their_dates_and_outlive_one_that_fails(tmp_path):
     assert abs(mended.log_evidence.value - exact.sum()) < 4.5 * mended.log_evidence.se < 0.5
 
 
+class Pickling(ThreadPoolExecutor):
+    """It sends tasks and results as a pool of processes would."""
+
+    def submit(self, *call):
+        work, *arguments = pickle.loads(pickle.dumps(call))
+        return super().submit(lambda: pickle.loads(pickle.dumps(work(*arguments))))
+
+
 def test_an_executor_gives_the_same_draws_and_names_an_impossible_row():
     data = pd.DataFrame({"town": ["a", "b"], "day": 1, "people": [10, 0], "cases": 4})
     model = steady("level * people", {"level": "gamma(2, 1)"}, series={"people": {"column": "people"}})
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+    with Pickling(1) as executor:
         fit = bn.fit(model, data, by="town", rng=1, executor=executor)
     assert "no run of the model produced this" in fit.failures["b"]
     assert fit.units["a"].draws.identical(bn.fit(model, data[:1], by="town", rng=1).units["a"].draws)
+
+
+def test_separate_peaks_of_a_units_own_parameter_are_weighed():
+    data = pd.DataFrame({"town": ["a", "b"], "day": 1, "cases": [900, 400]})
+    model = steady("scale * root ** 2", {"root": "normal(1, 2)", "scale": "uniform(99.9, 100.1)"})
+    fit = bn.fit(model, data, by="town", shared="scale", rng=1)
+    assert errors(fit, {"root[a]": 3 * np.tanh(3 / 4), "root[b]": 2 * np.tanh(2 / 4)}).max() < 4.5
 
 
 def test_separate_peaks_of_a_shared_parameter_are_reported():
     data = pd.DataFrame({"town": ["a", "b"], "day": 1, "cases": [900, 920]})
     fit = bn.fit(steady("100 * root ** 2", {"root": "normal(0, 2)"}), data, by="town", shared="root", rng=1)
     assert "separate peaks" in fit.warning
+    assert not fit.units["a"].converged
 
 
 @pytest.mark.parametrize(
@@ -176,6 +195,10 @@ def test_bad_options_are_named(options, message):
         bn.fit(bn.Model(**BEDS), STAYS, **options)
 
 
-def test_a_plot_needs_one_unit(stays):
+def test_plots_and_differences_need_one_unit(stays):
+    scenarios = stays.scenarios({"base": {}, "faster": {"leaving": 0.9}}, until=6, runs=20, rng=1)
+    assert bn.differences(scenarios.sum("town"))["difference"].item() > 0
+    with pytest.raises(bn.InputError, match=r"sum\('town'\)"):
+        bn.differences(scenarios)
     with pytest.raises(bn.InputError, match=r"fit.units\['Bath'\]"):
         bn.plot.fit(stays)

@@ -14,6 +14,7 @@ from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel_sampling import sample_jointly
 from binomia.fitting.panel_units import Quiet
+from binomia.fitting.result import Fit
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.updating import Earlier
 from binomia.kernels.streams import name_code
@@ -88,23 +89,23 @@ def estimate_units(
     shared: str | Iterable[str] | None,
     effort: Effort,
     executor: Executor | None = None,
-    earlier: Mapping[Label, Earlier | None] | None = None,
+    earlier: Mapping[Label, Fit] | None = None,
 ) -> Estimates:
-    """`earlier` has the converged fits of units, to start from."""
+    """`earlier` has fits of the units to start from."""
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {quote(executor)}")
     failures = {label: str(part) for label, part in parts.items() if isinstance(part, InputError)}
     ready = {label: part for label, part in parts.items() if not isinstance(part, InputError)}
     common = _common([model for model, _ in ready.values()], by, shared) if ready else ()
-    starts = {label: (earlier or {}).get(label) for label in ready}
+    before = {label: fit for label in ready if (fit := (earlier or {}).get(label)) and fit.converged}
     if common and not failures:
         if executor is not None:
             raise InputError(f"units that share {quote(common[0])} are fitted together on threads; leave out executor")
         named = {f"{by} {quote(label)}": (*part, seed_of(effort.seed, label)) for label, part in ready.items()}
-        known = [start.scores for start in starts.values() if start]
+        known = [fit.scores for fit in before.values() if fit.scores is not None]
         joint = sample_jointly(named, common, effort, known if len(known) == len(ready) else None)
         return Estimates(common, dict(zip(ready, joint.fields, strict=True)), {}, joint.log_evidence, joint.problems)
-    results = {} if common else _separately(ready, starts, effort, executor)
+    results = {} if common else _separately(ready, before, effort, executor)
     fields = {label: result for label, result in results.items() if not isinstance(result, str)}
     failures |= {label: result for label, result in results.items() if isinstance(result, str)}
     if not fields:
@@ -146,13 +147,14 @@ class _Task(NamedTuple):
 
 
 def _separately(
-    parts: Mapping[Label, tuple[Model, Observed]], earlier: Mapping[Label, Any], effort: Effort, executor: Any
+    parts: Mapping[Label, tuple[Model, Observed]], earlier: Mapping[Label, Fit], effort: Effort, executor: Any
 ) -> dict[Label, dict[str, Any] | str]:
     threads, tasks = 1 if executor else max(effort.threads // max(len(parts), 1), 1), []
     for label, (model, observed) in parts.items():
         rows = [observed.describe(row) for row in range(len(observed.steps))]  # unlike the table, these can be pickled
         mine = effort._replace(seed=seed_of(effort.seed, label), threads=threads)
-        tasks.append(_Task(label, model, replace(observed, describe=rows.__getitem__), mine, earlier[label]))
+        start = earlier[label].as_earlier() if label in earlier else None
+        tasks.append(_Task(label, model, replace(observed, describe=rows.__getitem__), mine, start))
     results: dict[Label, Any] = dict.fromkeys(parts, "its worker was lost")
     running = on_executor(_fit_one, tasks, executor) if executor else on_threads(_fit_one, tasks, effort.threads)
     with Progress("Fitting", len(tasks)) as progress, contextlib.suppress(ConnectionError), running as finished:

@@ -5,6 +5,7 @@ residuals. The other offers new shared scores and keeps the residuals, so that t
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,10 +97,6 @@ class Chains:
 
         self._each(lambda unit: adapt(unit) if len(unit.own) else None)
 
-    def refresh(self) -> None:
-        """New estimates, as are due when the particles change."""
-        self.current = dict(zip(self._units, self._each(lambda x: x.target.refreshed(self.current[x])), strict=True))
-
     def log_evidence(self) -> LogEvidence:
         """By importance sampling, in which each unit's own scores are integrated out by importance sampling too.
 
@@ -108,7 +105,7 @@ class Chains:
         if any(self._each(lambda unit: log_evidence(unit.target, np.zeros(2)).value)):
             return LogEvidence()
         tries, log_weights = min(2 + len(self._units) // 2, 16), np.zeros(0)
-        while len(log_weights) < 8 * SIDE_BY_SIDE and effective_size(log_weights) < 2 * _FEWEST_WEIGHTS:
+        while len(log_weights) < 8 * SIDE_BY_SIDE and effective_size(log_weights) < 5 * _FEWEST_WEIGHTS:
             log_weights = np.append(log_weights, self._weighed(2 * SIDE_BY_SIDE, tries)[0])
         is_even = effective_size(log_weights) >= _FEWEST_WEIGHTS
         return log_evidence(self._units[0].target, log_weights) if is_even else LogEvidence()
@@ -148,7 +145,7 @@ class Chains:
         self._movers[unit] = _Mover(proposal, unit.target.generator, self._movers.get(unit))
 
 
-def end_to_end(sweeps: list[Points]) -> Points:
+def end_to_end(sweeps: Sequence[Points]) -> Points:
     """By (draw, chain), as the usual few chains. Each is several in turn, so one that is stuck shows as correlation."""
     order = np.arange(len(sweeps) * SIDE_BY_SIDE).reshape(len(sweeps), SIDE_BY_SIDE).T.reshape(CHAINS, -1).T
     return Points.joined(sweeps)[order]

@@ -1,5 +1,6 @@
 """The result of fitting a panel: a `Fit` for each unit, whose results are joined along one more dimension."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -13,14 +14,13 @@ import xarray as xr
 
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from
-from binomia.errors import quote
+from binomia.errors import InputError, quote
 from binomia.fitting import storage
 from binomia.fitting.estimation import Effort
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel import Label, Parts, estimate_units, read_units, seed_of
 from binomia.fitting.result import Fit
 from binomia.fitting.summaries import Summarised
-from binomia.fitting.updating import Earlier
 from binomia.models.model import Model
 from binomia.models.schema import within
 from binomia.simulation.ensemble import attributes
@@ -29,6 +29,8 @@ from binomia.tables.calendars import Calendar, one_time
 from binomia.tables.reading import Data
 
 _MOST_NAMED, _MOST_NOTES = 4, 6
+_SHARED_DOUBT = "It shares parameters in a panel that didn't converge."
+_NO_EVIDENCE = "There is no evidence: its weights were too uneven, or priors reach values that the model can't take."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,18 +53,20 @@ class PanelFit(Summarised):
     @property
     def problems(self) -> tuple[str, ...]:  # type: ignore[override]
         failed = self._by_message({x: [f"Left out, as it can't be fitted: {why}."] for x, why in self.failures.items()})
-        return (*self.joint_problems, *failed, *self._by_message({x: fit.problems for x, fit in self.units.items()}))
+        own = {label: fit.problems for label, fit in self.units.items() if fit.problems != (_SHARED_DOUBT,)}
+        return (*self.joint_problems, *failed, *self._by_message(own))
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self._by_message({label: fit.notes for label, fit in self.units.items()})
+        lacking = (_NO_EVIDENCE,) * bool(self.converged and np.isnan(self.log_evidence.value))
+        return self._by_message({label: fit.notes for label, fit in self.units.items()}) + lacking
 
     @property
     def evaluations(self) -> int:
         return sum(fit.evaluations for fit in self.units.values())
 
     @functools.cached_property
-    def draws(self) -> xr.Dataset:  # type: ignore[override]
+    def draws(self) -> xr.Dataset:
         """By (chain, draw), and by unit unless they are common. A unit with fewer draws than another repeats some."""
         most = max(fit.draws.sizes["draw"] for fit in self.units.values())
         parts = [
@@ -121,12 +125,12 @@ class PanelFit(Summarised):
         **options: Any,
     ) -> "PanelFit":
         """A new fit to the whole of a longer or revised table, which may have other units. It starts from this one."""
-        start = self.options.get("start")
-        options = {**self.options, "start": None if isinstance(start, Mapping) else start} | options
-        effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
-        parts = read_units(self.model, data, self.by, options, {x: (y.model, y.start) for x, y in self.units.items()})
-        earlier = {x: fit.as_earlier() for x, fit in self.units.items() if self.converged or not self.shared}
-        return fit_units(parts, self.model, self.by, self.shared, effort, options, executor, earlier).announced()
+        options = {**self.options, **options}
+        effort, before = Effort.checked(options.pop("ess", 400), budget, rng, threads), dict[Label, Any]()
+        before |= {label: (self.model, start) for label, start in options.pop("starts", ())}
+        before |= {label: (fit.model, fit.start) for label, fit in self.units.items()}
+        parts = read_units(self.model, data, self.by, options, before)
+        return fit_units(parts, self.model, self.by, self.shared, effort, options, executor, self.units).announced()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, whose name ends in .nc. `Fit.load` reads it."""
@@ -165,7 +169,15 @@ class PanelFit(Summarised):
     def _times(self, fit: Fit, times: Floats) -> Floats:
         """A unit's, on the panel's clock."""
         mine, calendar = fit.observed.calendar, self._calendar
-        return calendar.times(mine.dates(times)) if mine and calendar else times
+        return calendar.times(mine.dates(times)) if mine and calendar and mine != calendar else times
+
+    def _own(self, fit: Fit, moment: Any) -> Any:
+        """A time on the panel's clock, on a unit's. A date is the same on both."""
+        mine, calendar = fit.observed.calendar, self._calendar
+        if mine and calendar and mine != calendar:
+            with contextlib.suppress(InputError):
+                return float(mine.times(calendar.dates(np.array([one_time("time", moment, None)])))[0])
+        return moment
 
     def _rows(self, of: Callable[[Fit], Mapping[str, Any]]) -> dict[str, tuple[Fit, Any]]:
         by_name: dict[str, dict[str, tuple[Fit, Any]]] = {}
@@ -178,23 +190,21 @@ class PanelFit(Summarised):
 
     def _runs(self, method: Callable[..., xr.Dataset], *, rng: Seed = None, **options: Any) -> xr.Dataset:
         seed, calendar, parts = seed_from(rng), self._calendar, []
-        is_staggered = len({str(fit.observed.calendar) for fit in self.units.values()}) > 1
-        for name in ("until", "since"):
-            if calendar and is_staggered and options.get(name) is not None:
-                options[name] = calendar.dates(np.array(one_time(name, options[name], calendar)))[()]
         for label, fit in self.units.items():
             quiet = replace(fit, draws=fit.draws.copy(), problems=(), joint_seed=seed if self.shared else None)
             with within(f"{self.by} {quote(label)}"):
-                part = method(quiet, rng=seed_of(seed, label), **options)
+                times = {name: self._own(fit, options[name]) for name in ("until", "since") if name in options}
+                part = method(quiet, rng=seed_of(seed, label), **options | times)
             if "until" in part.attrs:
                 part.attrs["until"] = float(self._times(fit, np.array([part.attrs["until"]]))[0])
             if "time" in part.dims:
                 part = part.drop_vars("date" if "date" in part.coords else [])
-                part = part.assign_coords(time=self._times(fit, part["time"].to_numpy())) if is_staggered else part
+                part = part.assign_coords(time=self._times(fit, part["time"].to_numpy()))
             parts.append(part)
         joined = self._joined(parts, ("scenario", "run", "time")).assign_attrs(attributes(self.model, seed))
         joined.attrs |= {"start": str(calendar)} if "start" in joined.attrs else {}
-        return dated(joined, calendar) if "time" in joined.dims else joined
+        of_days = all(fit.of_days for fit in self.units.values())
+        return dated(joined, calendar, of_days=of_days) if "time" in joined.dims else joined
 
     def _joined(self, parts: list[xr.Dataset], leading: tuple[str, ...]) -> xr.Dataset:
         own = [str(name) for name in parts[0].coords if name not in parts[0].dims and name not in self.shared]
@@ -225,21 +235,25 @@ def fit_units(
     effort: Effort,
     options: Mapping[str, Any],
     executor: Executor | None = None,
-    earlier: Mapping[Label, Earlier | None] | None = None,
+    earlier: Mapping[Label, Fit] | None = None,
 ) -> PanelFit:
     """Each of the `parts` may have a model of its own. An update takes the `options`, and `model` for new units."""
-    found = estimate_units(parts, by, shared, effort, executor, earlier)
-    kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative", "spellings")}
+    found, kept = estimate_units(parts, by, shared, effort, executor, earlier), {**options, "ess": effort.ess}
+    if isinstance(kept.get("start"), Mapping):
+        kept["starts"] = list(kept.pop("start").items())  # in JSON, a label that is a key would become text
+    own = {name: x for name, x in kept.items() if name not in ("start", "starts", "gaps", "cumulative", "spellings")}
+    is_doubtful = found.shared and (found.problems or any(fields["problems"] for fields in found.fields.values()))
+    for fields in found.fields.values() if is_doubtful else ():
+        fields["problems"] = fields["problems"] or (_SHARED_DOUBT,)
     return PanelFit(
         model=model,
         by=by,
         shared=found.shared,
-        units={label: Fit(**fields, options=kept | {"ess": effort.ess}) for label, fields in found.fields.items()},
+        units={label: Fit(**fields, options=own) for label, fields in found.fields.items()},
         failures=found.failures,
         joint_problems=found.problems,
         log_evidence=found.log_evidence,
-        options={name: x for name, x in options.items() if name != "start" or not isinstance(x, Mapping)}
-        | {"ess": effort.ess},
+        options=kept,
         seed=effort.seed,
     )
 

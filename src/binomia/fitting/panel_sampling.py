@@ -1,7 +1,6 @@
 """The way to the joint posterior of units that share parameters: a search, tuning, pilot runs, and then the draws."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from binomia.fitting.estimation import Effort, fields_of
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.modes import Mode
 from binomia.fitting.panel_chains import SIDE_BY_SIDE, Chains, end_to_end
-from binomia.fitting.panel_search import find_peaks
+from binomia.fitting.panel_search import find_peaks, mode_of
 from binomia.fitting.panel_units import Each, Unit
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import Points, Target
@@ -53,18 +52,19 @@ def sample_jointly(
         Unit(name, Target(Unknowns(model), observed, seed, threads, effort.budget), shared)
         for name, (model, observed, seed) in parts.items()
     ]
-    each, problems = functools.partial(_each, units, effort.threads), list[str]()
+    each = functools.partial(_each, units, effort.threads)
     with Progress("Finding the posterior", 1) as progress:
-        if earlier is None:
-            best, *rivals = find_peaks(units, each)
-            modes, start = best.modes, Mode(best.total.mean, best.total.factor, 0.0, None)
-            problems += [_on_peaks(units[0], best.total.mean, rival.total.mean) for rival in rivals[:1]]
-        else:
-            modes = [[_mode_of(z.reshape(-1, z.shape[-1]))] for z in earlier]
-            start = _mode_of(earlier[0][..., units[0].shared].reshape(-1, len(units[0].shared)))
+        for is_last in (False, True):
+            modes, start, problems = _located(units, each, None if is_last else earlier)
+            clouds = {unit: _around(unit, mine[0]) for unit, mine in zip(units, modes, strict=True)}
+            _tune(each, clouds)
+            lost = [unit.target for unit in units if unit.target.noise_found > HOPELESS_NOISE]
+            for target in lost:  # its twin may have misled the search
+                target.use(False, _BLIND_PARTICLES)
+                target.can_guess = False
+            if not lost:
+                break
         progress.update(0.15, "Tuning")
-        clouds = {unit: _around(unit, mine[0]) for unit, mine in zip(units, modes, strict=True)}
-        _tune(each, clouds)
         each(lambda unit: unit.learn(unit.target.evaluate(clouds[unit])))
         chains = Chains(units, each, _shaped(units, Proposal.around([start], generator)), modes, generator)
         sampled = dict(zip(units, _run(units, each, chains, effort, progress), strict=True))
@@ -75,6 +75,16 @@ def sample_jointly(
     return Joint(fields, evidence, tuple(problems))
 
 
+def _located(units: list[Unit], each: Each, earlier: list[Floats] | None) -> tuple[list[list[Mode]], Mode, list[str]]:
+    """Each unit's modes, that of the shared scores, and any problems."""
+    if earlier is not None:
+        clouds = [z.reshape(-1, z.shape[-1]) for z in earlier]
+        return [[mode_of(z)] for z in clouds], mode_of(clouds[0][:, units[0].shared]), []
+    best, *rivals = find_peaks(units, each)
+    problems = [_on_peaks(units[0], best.total.mean, rival.total.mean) for rival in rivals[:1]]
+    return best.modes, Mode(best.total.mean, best.total.factor, 0.0, None), problems
+
+
 def _each(units: list[Unit], threads: int, work: Callable[[Unit], Any]) -> list[Any]:
     def named(unit: Unit, _: object) -> Any:
         with unit.named():
@@ -83,10 +93,6 @@ def _each(units: list[Unit], threads: int, work: Callable[[Unit], Any]) -> list[
     with on_threads(named, units, threads if threads > 1 else 0) as finished:
         results = dict(finished)
     return [results[unit] for unit in units]
-
-
-def _mode_of(z: Floats) -> Mode:
-    return Mode(z.mean(axis=0), np.linalg.qr(z - z.mean(axis=0)).R.T / math.sqrt(len(z)), 0.0, None)
 
 
 def _around(unit: Unit, mode: Mode) -> Floats:
@@ -115,12 +121,14 @@ def _tune(each: Each, clouds: Mapping[Unit, Floats]) -> None:
         target.use(guided, particles)
         return target.noise_found
 
-    noises = np.array(each(choose))
+    noises, targets = np.array(each(choose)), [unit.target for unit in clouds]
     for _ in range(4):
         if (noises**2).sum() < 1.3 * _VARIANCE:
             break
-        factors = dict(zip(clouds, np.minimum(noises * noises.sum() / _VARIANCE, 8), strict=True))
-        if not any([unit.target.add_particles(factor) for unit, factor in factors.items() if factor > 1.2]):  # noqa: C419
+        factors = np.minimum(noises * noises.sum() / _VARIANCE, 8)
+        if any(x.noise_found > HOPELESS_NOISE and 16 * x.particles >= x.most_particles for x in targets):
+            break
+        if not sum(target.add_particles(x) for target, x in zip(targets, factors, strict=True) if x > 1.2):
             break
         noises = np.array(each(measure))
 
@@ -142,7 +150,8 @@ def _run(units: list[Unit], each: Each, chains: Chains, effort: Effort, progress
     allowed = len(units) if effort.budget else max(len(units) / _UNITS_PER_BUDGET, 1)
 
     def is_spent() -> bool:
-        return sum(unit.target.spent for unit in units) >= allowed
+        is_hopeless = any(unit.target.noise_found > HOPELESS_NOISE for unit in units)
+        return is_hopeless or sum(unit.target.spent for unit in units) >= allowed
 
     def extend(kept: list[list[Points]], count: int, stride: int = 1) -> list[list[Points]]:
         while len(kept) < count and not (len(kept) > 1 and is_spent()):

@@ -10,14 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from binomia.arrays import Floats
+from binomia.errors import InputError
+from binomia.filtering.likelihood import hardest_rows
 from binomia.fitting.modes import Mode, climb, find_modes
 from binomia.fitting.panel_units import Each, Quiet, Unit
 from binomia.fitting.target import Target
 from binomia.fitting.tempering import warm_up
+from binomia.fitting.tuning import HOPELESS_NOISE
 from binomia.fitting.unknowns import Unknowns
 
 _MOST_PASSES, _MOST_MODES, _BEAM = 6, 3, 8
 _FURTHEST_START = 4.0
+_SEARCH_SHARE, _LAST_CHANCE = 0.1, 0.012  # of the budget: for a unit that has no twin, and for one whose twin failed
 _NEGLIGIBLE, _WORTH_A_LOOK = 6.0, 20.0  # in log mass: after propagation, and before it
 
 
@@ -29,11 +33,12 @@ class _Site(NamedTuple):
     precision: Floats
 
     def times(self, other: "_Site", power: int = 1) -> "_Site":
-        return _Site(*(mine + power * its for mine, its in zip(self, other, strict=True)))  # type: ignore[operator]
+        constant, shift, precision = other
+        return _Site(self.constant + power * constant, self.shift + power * shift, self.precision + power * precision)
 
     @property
     def mean(self) -> Floats:
-        return np.linalg.solve(self.precision, self.shift)
+        return np.asarray(np.linalg.solve(self.precision, self.shift))
 
     @property
     def factor(self) -> Floats:
@@ -123,9 +128,17 @@ def _search(target: Target, starts: list[Floats]) -> list[Mode]:
         modes += [mode] * (mode.height > -np.inf and not any(other.holds(mode.z) for other in modes))
     if modes := modes or (find_modes(target) if target.can_guess else []):
         return sorted(modes, key=lambda mode: -mode.log_mass)[:_MOST_MODES]
-    cloud, _ = warm_up(target, Quiet(), target.spent + 0.1)
-    factor = np.linalg.cholesky(np.atleast_2d(np.cov(cloud.z.T)) + 1e-8 * np.eye(target.dimension))
-    return [Mode(cloud.z.mean(axis=0), factor, float(cloud.log_posterior().mean()), None)]
+    cloud, is_whole = warm_up(target, Quiet(), target.spent + (_LAST_CHANCE if target.twin else _SEARCH_SHARE))
+    if not is_whole and target.noise(cloud.z[:16:2]) > HOPELESS_NOISE:
+        rows = hardest_rows(target.observed, target.filter(cloud.z[:4]).record.mean(axis=1))
+        raise InputError(f"few runs follow the data; the hardest to match is {rows}. Check them, or allow more scatter")
+    return [mode_of(cloud.z, float(cloud.log_posterior().mean()))]
+
+
+def mode_of(z: Floats, height: float = 0.0) -> Mode:
+    """With the mean and covariance of these points."""
+    covariance = np.atleast_2d(np.cov(z.T)) + 1e-14 * np.eye(z.shape[1])
+    return Mode(z.mean(axis=0), np.asarray(np.linalg.cholesky(covariance)), height, None)
 
 
 def _site(unit: Unit, mode: Mode, prior: _Site) -> _Site:

@@ -50,7 +50,7 @@ class Conditional(NamedTuple):
         return self.mean + (self.factor @ residuals[..., None])[..., 0]
 
     def residuals(self, scores: Floats) -> Floats:
-        return np.linalg.solve(self.factor, (scores - self.mean)[..., None])[..., 0]
+        return np.asarray(np.linalg.solve(self.factor, (scores - self.mean)[..., None])[..., 0])
 
 
 class Unit:

@@ -111,8 +111,10 @@ class Fit(Posterior, Summarised):
         return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
 
     def as_earlier(self) -> Earlier | None:
-        """What an update can start from."""
-        return Earlier(self, self.scores, self.log_evidence) if self.converged and self.scores is not None else None
+        """What an update can start from. A unit that shares parameters has no evidence, nor a posterior of its own."""
+        if self.converged and self.scores is not None and not np.isnan(self.log_evidence.value):
+            return Earlier(self, self.scores, self.log_evidence)
+        return None
 
     def forecast(
         self,

@@ -100,6 +100,8 @@ def differences(result: xr.Dataset, *, baseline: str | None = None) -> pd.DataFr
     """
     if not isinstance(result, xr.Dataset) or not {"scenario", "run"} <= set(result.dims):
         raise InputError("differences() takes the result of scenarios()")
+    for unit in (name for each in result.values() for name in each.dims if name not in ("scenario", "run")):
+        raise InputError(f"differences() takes one {unit} or their total; use .sel() or .sum({unit!r}) first")
     names = result["scenario"].to_numpy().tolist()
     baseline = names[0] if baseline is None else baseline
     if baseline not in names:
