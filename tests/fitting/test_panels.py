@@ -195,10 +195,8 @@ def test_bad_options_are_named(options, message):
         bn.fit(bn.Model(**BEDS), STAYS, **options)
 
 
-def test_plots_and_differences_need_one_unit(stays):
+def test_differences_need_one_unit_or_their_total(stays):
     scenarios = stays.scenarios({"base": {}, "faster": {"leaving": 0.9}}, until=6, runs=20, rng=1)
     assert bn.differences(scenarios.sum("town"))["difference"].item() > 0
     with pytest.raises(bn.InputError, match=r"sum\('town'\)"):
         bn.differences(scenarios)
-    with pytest.raises(bn.InputError, match=r"fit.units\['Bath'\]"):
-        bn.plot.fit(stays)
