@@ -1,6 +1,7 @@
 from . import plot as plot
 from .distributions.beta import Beta as Beta
 from .distributions.discrete import Discrete as Discrete
+from .distributions.gamma import Gamma as Gamma
 from .distributions.mixture import Mixture as Mixture
 from .engine.reproduction import r0 as r0
 from .errors import InputError as InputError

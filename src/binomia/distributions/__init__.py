@@ -1,1 +1,1 @@
-"""Beta, Discrete and Mixture."""
+"""Beta, Gamma, Discrete and Mixture."""

@@ -1,4 +1,4 @@
-"""What Beta, Discrete and Mixture have in common."""
+"""What Beta, Gamma, Discrete and Mixture have in common."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ class History(NamedTuple):
 
 class Distribution(ABC):
     """An immutable distribution. Methods return a Python scalar for scalar input, and an array otherwise."""
+
+    per_exposure = False  # whether it is of events per exposure, and not of successes per trial
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,19 +85,23 @@ class Distribution(ABC):
         """An array of `size` independent draws, or one draw if `size` is None."""
 
     @abstractmethod
-    def update(self, successes: ArrayLike, trials: ArrayLike) -> Any:
+    def update(self, successes: ArrayLike, trials: ArrayLike, /) -> Any:
         """The posterior of a rate with this prior, after `successes` in `trials`; for arrays, one per element."""
 
     @abstractmethod
-    def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
+    def log_evidence(self, successes: ArrayLike, trials: ArrayLike, /) -> Any:
         """The log probability, under this prior, of `successes` in `trials` (in any order)."""
 
     @abstractmethod
-    def predict(self, trials: int) -> Any:
+    def predict(self, trials: int, /) -> Any:
         """A `Discrete` of the number of successes in `trials` more trials, for up to 10,000,000."""
 
     def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
         """Columns `mean low high` for the posteriors after flat arrays of unchecked counts, which may be fractions."""
+        raise NotImplementedError
+
+    def _sf_after(self, successes: Floats, trials: Floats, x: float) -> Floats:
+        """`sf(x)` of the same posteriors."""
         raise NotImplementedError
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -19,34 +19,26 @@ from binomia.distributions.arrays import (
     probabilities,
     require,
 )
-from binomia.distributions.base import Continuous, Size, generator, sample_shape
+from binomia.distributions.base import Size, generator, sample_shape
+from binomia.distributions.conjugate import Conjugate, positive
 from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass, betabinomial_log_weights
-from binomia.errors import InputError
-
-# Far beyond any use, and close enough to 1 that products of shapes and counts neither overflow nor underflow.
-_SMALLEST_SHAPE, _LARGEST_SHAPE = 1e-100, 1e100
 
 
-class Beta(Continuous):
+class Beta(Conjugate):
     """The distribution on [0, 1] with density proportional to x^(alpha - 1) (1 - x)^(beta - 1).
 
     `alpha` and `beta` are floats, or read-only arrays of one shape that hold a distribution per element.
     """
 
-    alpha: Any
-    beta: Any
-
     def __init__(self, alpha: ArrayLike, beta: ArrayLike) -> None:
-        a, b = _shape_parameter("alpha", alpha), _shape_parameter("beta", beta)
-        shape = common_shape(alpha=a, beta=b)
-        self._set(alpha=plain(np.broadcast_to(a, shape).copy()), beta=plain(np.broadcast_to(b, shape).copy()))
+        super().__init__(alpha=alpha, beta=beta)
 
     @classmethod
     def from_mean(cls, mean: ArrayLike, strength: ArrayLike) -> Self:
         """The Beta with this mean that is worth `strength` trials: alpha + beta = strength."""
-        rate, worth = floats("mean", mean), _shape_parameter("strength", strength)
+        rate, worth = floats("mean", mean), positive("strength", strength)
         require("mean", rate, (rate > 0) & (rate < 1), "above 0 and below 1")
         common_shape(mean=rate, strength=worth)
         return cls(rate * worth, (1 - rate) * worth)
@@ -68,9 +60,9 @@ class Beta(Continuous):
         """
         return cls(*estimation.fit_groups(*map(np.ravel, successes_and_trials(successes, trials))))
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.alpha)
+    def ess(self) -> Any:
+        """Its worth as a prior, in trials: alpha + beta."""
+        return self.alpha + self.beta
 
     def mean(self) -> Any:
         return self.alpha / (self.alpha + self.beta)
@@ -112,56 +104,19 @@ class Beta(Continuous):
     def update(self, successes: ArrayLike, trials: ArrayLike) -> Self:
         """Beta(alpha + successes, beta + failures). Arrays of counts give a posterior per element."""
         k, n = successes_and_trials(successes, trials)
-        return type(self)(self.alpha + self._matching("successes", k), self.beta + (n - k))
+        return self._after(self._matching("successes", k), n)
 
     def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Any:
         k, n = successes_and_trials(successes, trials)
         return plain(betabinomial_log_mass(self._matching("successes", k), n, self.alpha, self.beta))
 
     def predict(self, trials: int) -> Discrete:
-        if self.shape:
-            raise InputError(f"predict needs a single Beta, not an array of shape {self.shape}; pick one by indexing")
+        self._require_single("predict")
         k = future_counts(trials)
         return Discrete.from_log_weights(k.astype(np.int64), betabinomial_log_weights(k, self.alpha, self.beta))
 
-    def __getitem__(self, index: Any) -> Self:
-        if not self.shape:
-            raise TypeError("a single Beta can't be indexed")
-        return type(self)(self.alpha[index], self.beta[index])
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Beta):
-            return NotImplemented
-        return np.array_equal(self.alpha, other.alpha) and np.array_equal(self.beta, other.beta)
-
-    def __hash__(self) -> int:
-        return hash((np.asarray(self.alpha).tobytes(), np.asarray(self.beta).tobytes()))
-
-    def __repr__(self) -> str:
-        return f"Beta({_shapes_text(self.alpha)}, {_shapes_text(self.beta)})"
-
-    def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
-        posterior = Beta(self.alpha + successes, self.beta + (trials - successes))
-        low, high = posterior.interval(mass)
-        return {"mean": posterior.mean(), "low": low, "high": high, "alpha": posterior.alpha, "beta": posterior.beta}
-
-    def _matching(self, name: str, argument: Any) -> Any:
-        common_shape(**{name: argument, "the Beta": self.alpha})
-        return argument
+    def _after(self, successes: Any, trials: Any) -> Self:
+        return self._like(self.alpha + successes, self.beta + (trials - successes))
 
     def _evaluate(self, function: Callable[..., Floats], name: str, argument: Floats) -> Any:
         return plain(elementwise(function, self.alpha, self.beta, self._matching(name, argument)))
-
-
-def _shape_parameter(name: str, value: ArrayLike) -> Floats:
-    array = floats(name, value)
-    require(name, array, (array > 0) & np.isfinite(array), "a finite number above 0")
-    require(name, array, (array >= _SMALLEST_SHAPE) & (array <= _LARGEST_SHAPE), "from 1e-100 to 1e100")
-    return array
-
-
-def _shapes_text(shapes: Any) -> str:
-    def text(value: Any) -> str:
-        return f"{value:.15g}" if 1e5 <= value < 1e15 and value % 0.5 == 0 else f"{value:.6g}"
-
-    return np.array2string(np.asarray(shapes), separator=", ", threshold=8, formatter={"float_kind": text})

@@ -6,7 +6,7 @@ import numpy as np
 
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT, whole_number
-from binomia.distributions.arrays import common_shape, first_false, floats, indexed, require, shown
+from binomia.distributions.arrays import common_shape, first_false, floats, indexed, plain, require, shown
 from binomia.errors import InputError
 
 MAX_PREDICTED_TRIALS = 10**7
@@ -33,6 +33,16 @@ def successes_and_trials(successes: object, trials: object) -> tuple[Any, Any]:
             f"but {indexed('trials', index)} is {shown(n[index])}"
         )
     return k, n
+
+
+def events_and_exposure(events: object, exposure: object) -> tuple[Any, Any]:
+    """Checked counts and the exposure in which they came: two floats, or two float arrays of one shape."""
+    k, t = _counts("events", events), floats("exposure", exposure)
+    require("exposure", t, (t >= 0) & (t < np.inf), "a finite number of 0 or more")
+    common_shape(events=k, exposure=t)
+    k, t = np.broadcast_arrays(k, t)
+    require("exposure", t, (t > 0) | (k == 0), "above 0 where there are events")
+    return plain(k), plain(t)
 
 
 def future_counts(trials: object) -> Floats:

@@ -21,7 +21,8 @@ _FEWEST_COUNTS_A_BLOCK = 256
 
 def check_density(density: Any) -> None:
     """Refuse what can't be laid on a grid."""
-    if not (callable(density) or hasattr(density, "logpdf")) or getattr(density, "shape", None):
+    is_unfit = getattr(density, "shape", None) or getattr(density, "per_exposure", False)
+    if is_unfit or not (callable(density) or hasattr(density, "logpdf")):
         raise InputError(f"density must be a single Beta, a Mixture or a function of the rate, not {quote(density)}")
 
 

@@ -141,3 +141,17 @@ def betabinomial_log_weights(counts: Floats, alpha: float, beta: float) -> Float
     steps = np.log((alpha + k) / (k + 1) * (failures / (beta + (failures - 1))))
     start = round(counts[-1] * (alpha / (alpha + beta)))
     return np.concatenate([-steps[:start][::-1].cumsum()[::-1], [0.0], steps[start:].cumsum()])
+
+
+def gamma_log_density(x: Floats, a: Floats) -> Floats:
+    """The log density of Gamma(a, 1), for flat arrays."""
+    inside = np.log(a) - np.log(x) - deviance(a, x, a - x) - factorial_remainder(a)
+    at_zero = np.where(a == 1, 0, np.inf * (1 - a))
+    return np.select([x == 0, (x > 0) & (x < np.inf)], [at_zero, inside], -np.inf)
+
+
+def negative_binomial_log_mass(k: Floats, exposure: Floats, a: Floats, b: Floats) -> Floats:
+    """The log probability of k events in `exposure`, at a rate from Gamma(a, b), for flat arrays."""
+    share, excess = (a + k) / (b + exposure), excess_successes(k, exposure, a, b) / (b + exposure)
+    misfit = deviance(k, share * exposure, excess) + deviance(a, share * b, -excess)
+    return np.minimum(choose_remainder(k, a) - np.log1p(k / a) - misfit, 0)

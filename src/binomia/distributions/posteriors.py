@@ -19,7 +19,7 @@ Prior = Distribution
 
 
 def check_prior(prior: object) -> None:
-    if not isinstance(prior, Distribution) or prior.shape:
+    if not isinstance(prior, Distribution) or prior.shape or prior.per_exposure:
         raise InputError(f"prior must be a single Beta, a Mixture or a Discrete, not {quote(prior)}")
     prior.update(0, 0)  # refuses values that aren't rates
 
