@@ -144,7 +144,9 @@ def test_ebola(published):
     path = published / "untidy/ebola_country_timeseries.csv"
     with pytest.raises(bn.InputError, match="'233' is below the earlier total of 236"):
         bn.incidence(path, **options)
-    table = bn.incidence(path, **options, falls="revise")
+    with pytest.warns(UserWarning, match="2,042 of 2,776 cases .* gaps to carried"):  # few reports end a month
+        bn.incidence(path, **options, falls="revise")
+    table = bn.incidence(path, **options, falls="revise", gaps="carried")
     assert table["date"].tolist() == [*pd.date_range("2014-03-31", "2014-12-31", freq="ME"), pd.Timestamp("2015-01-05")]
     assert table["cases_guinea"].sum() == 2776
     assert table["cases_guinea"].iloc[-1] == 2776 - 2730

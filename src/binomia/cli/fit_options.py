@@ -8,7 +8,8 @@ import typer
 import binomia as bn
 
 Time = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column of times or dates, unless it is the only other.")
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="The column of times, unless it is the only other. Twice: year, week."),
 ]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="When the model starts: 0, or an interval before the first date.")

@@ -5,16 +5,29 @@ from typing import Annotated, Any
 import typer
 
 import binomia as bn
-from binomia.cli.options import PERIOD, By, Out, reader_options
+from binomia.cli.options import PERIOD, By, Out, WeekEnds, reader_options
 from binomia.cli.output import show
+from binomia.errors import InputError
 
 
 @reader_options()
 def incidence(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a row for each case; - is standard input.")],
-    time: Annotated[str, typer.Option(metavar="COLUMN", help="The column of dates, or of day numbers.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table of cases or of counts; - is standard input.")],
+    time: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The column of dates, weeks or day numbers. Twice: year, week."),
+    ] = None,
     by: By = None,
-    period: Annotated[str, PERIOD] = "day",
+    count: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Add up this column of counts. May be repeated.")
+    ] = None,
+    no_count: Annotated[bool, typer.Option("--no-count", help="Each row is one case, whatever it holds.")] = False,
+    dates: Annotated[
+        str | None,
+        typer.Option(metavar="columns", help="Each date heads a column. For running totals, add --cumulative cases."),
+    ] = None,
+    period: Annotated[str | None, PERIOD] = None,
+    week_ends: WeekEnds = None,
     end: Annotated[str | None, typer.Option(metavar="TIME", help="The last day to count, with zeros up to it.")] = None,
     cumulative: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Take the rises in this running total. May be repeated.")
@@ -25,6 +38,9 @@ def incidence(
         str | None,
         typer.Option(metavar="revise|skip", help="Where a total falls: lower the earlier ones, or skip the low ones."),
     ] = None,
+    gaps: Annotated[
+        str | None, typer.Option(metavar="carried", help="Put each rise in a total in the period of its report.")
+    ] = None,
     out: Out = None,
     **reading: Any,
 ) -> None:
@@ -32,11 +48,17 @@ def incidence(
     Example:
       binomia incidence examples/synthetic_care_home.csv --time onset --by role --wide
     """
+    if no_count and (count or cumulative or dates):
+        raise InputError("--no-count is for a row for each case, so leave out --count, --cumulative and --dates")
     counts = bn.incidence(
         file,
         time=time,
         by=by,
+        count=False if no_count else count,
+        dates=dates,
         period=period,
+        week_ends=week_ends,
+        gaps=gaps,
         end=end,
         cumulative=cumulative,
         wide=wide,

@@ -1,13 +1,14 @@
 """The options that commands share. Use as `def command(out: Out = None, mass: Mass = 0.95)`."""
 
+import functools
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from binomia.errors import InputError
+from binomia.errors import InputError, quote
 from binomia.tables.atomic import check_writable
 from binomia.tables.writing import TABLE_SUFFIXES
 
@@ -45,6 +46,7 @@ Mass = Annotated[float, typer.Option(metavar="P", callback=_proper_mass, help="P
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the groups. May be repeated.")
 ]
+WeekEnds = Annotated[str | None, typer.Option(metavar="DAY", help="The last day of a week, such as saturday.")]
 PERIOD = typer.Option(metavar="SPAN", help="day, week, month, quarter, year, '2 weeks' or a number.")
 
 _READER_OPTIONS = {
@@ -54,6 +56,9 @@ _READER_OPTIONS = {
     "sheet": typer.Option(metavar="NAME", help="The sheet of a workbook."),
     "totals": typer.Option(metavar="drop|keep", help="What to do with rows that look like totals."),
     "spellings": typer.Option(metavar="merge|keep", help="Whether North and NORTH are one group."),
+    "weeks": typer.Option(metavar="iso|mmwr", help="How weeks are numbered: from Monday, or as by the CDC."),
+    "where": typer.Option(metavar="COLUMN=VALUE", help="Read only the rows with this value. May be repeated."),
+    "missing": typer.Option(metavar="drop", help="Leave out the rows with a blank where a value is needed."),
 }
 
 
@@ -64,12 +69,34 @@ def reader_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
         *own, _ = inspect.signature(command).parameters.values()
         added = [
             inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=_typed(name, option),
             )
             for name, option in _READER_OPTIONS.items()
-            if name not in without
+            if name not in without and not (name == "weeks" and "zone" in without)  # both are for columns of times
         ]
-        command.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-        return command
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            command(**given | {"where": _parse_where(given.get("where"))})
+
+        run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+        return run
 
     return declare
+
+
+def _typed(name: str, option: Any) -> Any:
+    return Annotated[list[str] | None, option] if name == "where" else Annotated[str | None, option]
+
+
+def _parse_where(conditions: list[str] | None) -> dict[str, list[str]] | None:
+    wanted: dict[str, list[str]] = {}
+    for condition in conditions or ():
+        column, sign, value = condition.partition("=")
+        if not (column.strip() and sign):
+            raise InputError(f"--where takes COLUMN=VALUE, not {quote(condition)}")
+        wanted.setdefault(column.strip(), []).append(value)
+    return wanted or None

@@ -30,7 +30,9 @@ def rate(
     ] = None,
     mass: Mass = 0.95,
     pool: Annotated[bool, typer.Option("--pool", help="Share information between the groups.")] = False,
-    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the running rate along this column.")] = None,
+    time: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Give the running rate along this. Twice: year, week.")
+    ] = None,
     period: Annotated[str | None, PERIOD] = None,
     half_life: Annotated[
         str | None, typer.Option(metavar="SPAN", help="Fade old evidence: '4 weeks', or a number (days, for dates).")
@@ -57,11 +59,11 @@ def rate(
         if len(data) > 1:
             raise InputError(f"give one table, not {len(data)}; to add another to a result, use --previous")
         table = bn.rates(data[0], successes=successes, prior=belief, mass=mass, **for_tables, **reading)
-        if time is not None:
+        if time:
             title += ", on all counts up to the end of each period"
         if "half_life" in table:
             title += f", faded with a half-life of {table['half_life'].iloc[0]:g}"
-            title += " days" * (table[time].dtype.kind == "M")
+            title += " days" * (table[table.attrs["time"]].dtype.kind == "M")
         show(with_fingerprints(table) if out else table, out, terminal=_readable(table), title=title)
         if plot:
             with cli.drawing(plot):

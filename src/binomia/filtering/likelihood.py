@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,7 +54,7 @@ def log_likelihood(
     model: ModelSource,
     data: Data,
     *,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     start: Any = None,
     gaps: str | None = None,
     cumulative: bool | str | Iterable[str] | None = None,

@@ -1,7 +1,7 @@
 """A user's counts, placed on a model's grid of steps."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,12 +25,14 @@ from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.models.timeline import MAX_STEPS, times_of
 from binomia.tables.calendars import Calendar, calendar_for, has_time_of_day, one_time
-from binomia.tables.options import column_name, find_columns
+from binomia.tables.options import find_columns
 from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
+from binomia.tables.selection import complete
+from binomia.tables.weeks import read_times, time_columns
 
 _LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
-_READING = {"date_order", "zone", "decimal", "sheet", "totals"}
+_READING = {"date_order", "zone", "decimal", "sheet", "totals", "weeks", "where", "missing", "spellings"}
 _OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
 _FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
 
@@ -63,7 +65,7 @@ class Observed:
 def read_observed(
     model: Model,
     data: Data,
-    time: str | None,
+    time: str | Sequence[str] | None,
     start: Any,
     *,
     gaps: str | None = None,
@@ -78,19 +80,22 @@ def read_observed(
     columns, totals = list(model.observations), running_totals(model, cumulative)
     if not columns:
         raise InputError('the model has no [observations]; add one for each column of data: cases = "poisson(I)"')
-    named = [] if time is None else [column_name("time", time)]
+    named = time_columns(time)
     written = model.to_dict().get("series", {})  # a fit's model holds the columns of its own data, which these replace
     known = {name: x.column for name, x in model.series.items() if x.is_from_data or written[name].get("from_data")}
-    table = open_table(data, expect=[*named, *columns, *known.values()], **reading)
-    time = named[0] if named else only_other_column(table, [*columns, *known.values()])
-    find_columns(table.columns, [time, *columns], table.name)
+    table = open_table(data, expect=[*named, *columns, *known.values()], filled=(), **reading)
+    named = named or [only_other_column(table, [*columns, *known.values()])]
+    find_columns(table.columns, [*named, *columns], table.name)
+    time, table = named[-1], complete(table, named)  # a blank count is not a missing row, but an unobserved one
     counts = np.array([table.counts(column, blanks=True) for column in columns]).T
     if np.isnan(counts).all():
         raise InputError(f"{table.name}: every cell of {', '.join(map(quote, columns))} is blank")
 
-    stored = table.raw(time)
-    is_plain = stored.dtype.kind in "iuf" and not (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any()
-    given = table.numbers(time) if is_plain else table.times(time)
+    stored, may_be_weeks = table.raw(time), len(named) > 1 or table.options.weeks
+    is_plain = stored.dtype.kind in "iuf" and not (may_be_weeks or (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any())
+    given = table.numbers(time) if is_plain else row_times(table, named)
+    if isinstance(start, str) and "-W" in start:
+        start = spell(row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
     order = np.argsort(given, kind="stable")
     calendar: Calendar | None
     # Rows with times of day are instants, whereas a model's start names the day that ends at its time 0.
@@ -138,6 +143,12 @@ def read_observed(
             held = {"between": "rows", "times": ends, "values": values[order]}
             keys["series"][name] = {"column": column, "from_data": True, **held}
     return Model(**model.to_dict() | keys) if keys else model, observed
+
+
+def row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
+    """A row's count runs up to its time, so a week stands for its last day."""
+    dated = read_times(table, columns)
+    return dated.ends if dated.are_weeks else dated.starts
 
 
 def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> Observed:

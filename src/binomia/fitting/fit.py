@@ -1,6 +1,6 @@
 """Fitting a model to counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -19,7 +19,7 @@ def fit(
     model: ModelSource,
     data: Data,
     *,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     by: str | None = None,
     shared: str | Iterable[str] | None = None,
     start: Any = None,

@@ -24,6 +24,7 @@ from binomia.progress import Progress
 from binomia.tables.groups import number_groups
 from binomia.tables.options import ReadOptions, column_name
 from binomia.tables.reading import Data, Table, open_table
+from binomia.tables.weeks import time_columns
 from binomia.workers import NEVER, Cancellation, on_executor, on_threads
 
 Label = Any
@@ -45,7 +46,7 @@ class Estimates(NamedTuple):
 def split(data: Data, by: str, expect: Iterable[str], **options: Any) -> dict[Label, Table]:
     """Each unit's rows, without the column `by`, in order of label. Only the `options` for reading a table are used."""
     reading = {name: value for name, value in options.items() if name in ReadOptions.__annotations__}
-    table = open_table(data, expect=[column_name("by", by), *expect], **reading)
+    table = open_table(data, expect=[column_name("by", by), *expect], filled=[by], names=[by], **reading)
     column = table.find(by)
     codes, names = number_groups({column: table.groups(column)}, len(table), table.options.spellings)
     table = table.select([at for at, name in enumerate(table.columns) if name != column])
@@ -64,7 +65,7 @@ def read_units(
     """`options` are as for `read_observed`, but `start` may be by label. `before` has known models and starts."""
     options, parts = dict(options), dict[Label, Any]()
     time, start = options.pop("time", None), options.pop("start", None)
-    tables = split(data, by, [*filter(None, [time]), *model.observations], **options)
+    tables = split(data, by, [*time_columns(time), *model.observations], **options)
     options.pop("spellings", None)
     for label in (label for label in start if label not in tables) if isinstance(start, Mapping) else ():
         raise unknown_name(by, label, tables, place="start")

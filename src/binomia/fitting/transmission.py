@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -27,6 +27,8 @@ from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.tables.options import ReadOptions, column_name, find_columns
 from binomia.tables.reading import Data, Table, open_table
+from binomia.tables.selection import complete
+from binomia.tables.weeks import read_times, time_columns
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
 _QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases
@@ -38,7 +40,7 @@ def rt(
     *,
     generation: Any,
     delay: Any = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     cases: str = "cases",
     by: str | None = None,
     shared: str | Iterable[str] | None = None,
@@ -59,7 +61,7 @@ def rt(
     are taken to be dated by their infection. Times are dates or numbers of days. The other options are as for `fit`:
     with `by`, the result is a `PanelFit`, whose units each have their own R.
     """
-    cases, named = column_name("cases", cases), [] if time is None else [column_name("time", time)]
+    cases, named = column_name("cases", cases), time_columns(time)
     if cases == "R":
         raise InputError("the column of cases can't be called R, which names the reproduction number; rename it")
     model = _renewal(cases, generation, [1] if delay is None else delay)
@@ -67,9 +69,10 @@ def rt(
     for option in reading.keys() - known:
         raise unknown_name("option", option, known)
     labels = [] if by is None else [column_name("by", by)]
-    table = open_table(data, expect=[*named, cases, *labels], **reading)
-    time = named[0] if named else only_other_column(table, [cases, *labels])
-    find_columns(table.columns, [time, cases, *labels], table.name)
+    table = open_table(data, expect=[*named, cases, *labels], filled=labels, names=labels, **reading)
+    named = named or [only_other_column(table, [cases, *labels])]
+    time, table = named if named[1:] else named[0], complete(table, named)
+    find_columns(table.columns, [*named, cases, *labels], table.name)
     options: dict[str, Any] = {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative, **reading}
     plain = _with_pattern(model, "")
     if by is None:
@@ -112,9 +115,9 @@ def _checked(name: str, law: Any) -> Any:
     return law
 
 
-def _usual_start(table: Table, time: str) -> float | None:
+def _usual_start(table: Table, time: object) -> float | None:
     """One interval before the first of some numbered days, as `fit` does by itself for dates."""
-    days = np.unique(table.times(time))
+    days = np.unique(read_times(table, time_columns(time)).starts)
     return None if days.dtype.kind == "M" else float(days[0] - (median_gap(days) if len(days) > 1 else 1))
 
 

@@ -179,7 +179,7 @@ def _time_column(table: Table, column: str) -> str:
 
 
 def only_other_column(table: Table, observed: list[str]) -> str:
-    taken = set(map(table.find, observed))
+    taken = {*map(table.find, observed), *table.chosen_by}
     others = [column for column in table.columns if column not in taken]
     if len(others) != 1:
         choices = f"choose from {', '.join(map(quote, others[:12]))}" if others else "it has no other column"

@@ -1,6 +1,7 @@
 """The rate in each group of a table, with its interval."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,9 +12,10 @@ from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis.grouped import Plan, table_of_rates
 from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
-from binomia.tables.periods import Period, duration, in_own_unit
+from binomia.tables.periods import Period, duration, in_own_unit, in_weeks
 from binomia.tables.reading import Data, open_table
 from binomia.tables.tallies import tally
+from binomia.tables.weeks import read_times, time_columns
 
 RESULT_COLUMNS = ("successes", "trials", "mean", "low", "high", "alpha", "beta")
 RECORD_COLUMNS = ("new_successes", "new_trials", "period_length", "period_months", "half_life", "fingerprints")
@@ -28,7 +30,7 @@ def rates(
     prior: Prior | None = None,
     mass: float = 0.95,
     pool: bool = False,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     period: str | float | None = None,
     half_life: str | float | None = None,
     previous: Data | None = None,
@@ -48,17 +50,20 @@ def rates(
         prior: A Beta, Mixture or Discrete for every group. By default Beta(1, 1), or the prior of `previous`.
         pool: Learn the prior from the groups (the hierarchical beta-binomial). Without `by`, each row is a group.
         time: A column of numbers or dates. Each group then gets a row for each period. `successes` and `trials`
-            are running totals, and `new_successes` and `new_trials` are the period's own counts.
+            are running totals, and `new_successes` and `new_trials` are the period's own counts. With the
+            columns of the year and the week, a bare number for `period` or `half_life` counts weeks.
         period: "hour", "day", "week" (from Monday), "month", "quarter", "year", "2 weeks", or a number. By default,
             each distinct time is a period.
         half_life: The time in which evidence loses half of its weight: a number (days, for dates) or "4 weeks".
         previous: An earlier result, as a frame or a file, to carry on from. It remembers `period` and `half_life`.
         repeated: "add" counts a batch, or a period, that `previous` seems to hold already, which is otherwise refused.
-        reading: `date_order decimal sheet totals spellings zone`, for an ambiguous table, when a message asks.
+        reading: `where` and `missing` choose rows. `weeks date_order decimal sheet totals spellings zone` are for an
+            ambiguous table, when a message asks.
     """
     by, successes = column_names("by", by), column_name("successes", successes)
     trials = None if trials is None else column_name("trials", trials)
-    time = None if time is None else column_name("time", time)
+    named = time_columns(time)
+    time = named[-1] if named else None
     keys = by if time is None else [*by, time]
     refuse_clashes(keys, RESULT_COLUMNS + RECORD_COLUMNS)
     check_choice("repeated", repeated, ("add",))
@@ -87,12 +92,14 @@ def rates(
     counts = [successes] if trials is None else [successes, trials]
     if pool and not by:  # each row is a group, so none may be merged
         data = open_table(data, expect=counts, **reading)
-    by_day = time if span and span.is_whole_days else None
+    by_day = time if span and span.is_whole_days and len(named) == 1 else None
     batch = batches.Batch(counts, seen)
-    counted = tally(data, keys, options, successes=successes, trials=trials, by_day=by_day, watch=batch.watch)
-    times = None
+    counted = tally(data, by, options, time=named, successes=successes, trials=trials, by_day=by_day, watch=batch.watch)
+    times, grain = None, None
     if time is not None:
-        times = counted.table.times(time)
+        times, grain = read_times(counted.table, named, to_the_day=False)
+        if len(named) == 2:  # bare numbers count weeks, as they would along the column of weeks alone
+            period, half_life = in_weeks(period), half_life if ask_half_life else in_weeks(half_life)
         span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
         half_life = in_own_unit("half_life", half_life, time, times)
     fade = None if half_life is None else duration("half_life", half_life)
@@ -103,5 +110,7 @@ def rates(
             settings.refuse_unrecorded_half_life(earlier)
         if time is not None and times is not None and ask_period and span is None:
             settings.refuse_unrecorded_period(earlier, time, times)
+    if span and span.is_whole_weeks and grain:
+        span = replace(span, shift=grain.shift)
     plan = Plan(by, prior, mass, pool, time, span, fade, repeated == "add", batch if time is None else None)
     return table_of_rates(counted, times, earlier, plan)

@@ -31,7 +31,13 @@ def curves(variable: xr.DataArray) -> dict[str, xr.DataArray]:
 
 
 def tabular(result: xr.Dataset) -> xr.Dataset:
-    """With a column for each entry of a drawn list, whose own dimension would make a table repeat every count."""
+    """With a column for each entry of a drawn list, whose own dimension would make a table repeat every count.
+
+    Counts are marked to be written `once`, and not again for each group that they lack.
+    """
+    result = result.assign_attrs(
+        once=[name for name, each in result.items() if "role" in each.attrs and is_count(each)]
+    )
     rows = {dimension for variable in result.data_vars.values() for dimension in variable.dims}
     lists = [name for name, each in result.coords.items() if not rows.issuperset(each.dims)]
     drawn = [entries(result[name], rows) for name in lists if name not in result.dims]

@@ -72,7 +72,7 @@ def _one_spelling(column: str, factor: Factor, spellings: str | None) -> Factor:
     if spellings == "keep" or not is_text(distinct):
         return factor
     texts = np.asarray(distinct, object).tolist()
-    keys = _plainest(texts)
+    keys = plainest(texts)
     if keys == texts or len(set(keys)) == len(keys):
         return factor
     chosen: dict[str, str] = {}
@@ -86,7 +86,7 @@ def _one_spelling(column: str, factor: Factor, spellings: str | None) -> Factor:
     return merged[codes], names
 
 
-def _plainest(texts: list[str]) -> list[str]:
+def plainest(texts: list[str]) -> list[str]:
     """Each name without its case, extra spaces and final stop. One long string is far quicker than many."""
     joined = unicodedata.normalize("NFKC", "\0".join([*texts, ""])).casefold().replace(".\0", "\0")
     keys = (re.sub("  +", " ", joined) if "  " in joined else joined).split("\0")[:-1]

@@ -1,12 +1,13 @@
 """What a user can say about a file that doesn't speak for itself, and how a column is named."""
 
 import zoneinfo
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from binomia.errors import InputError, quote, unknown_name
 from binomia.tables.cells import name_key
-from binomia.tables.dates import DATE_ORDERS
+from binomia.tables.dates import DATE_ORDERS, looks_like_date
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,19 @@ class ReadOptions:
     totals: str | None = None
     spellings: str | None = None
     zone: str | None = None
+    weeks: str | None = None
+    where: Mapping[str, Any] | None = None
+    missing: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("date_order", self.date_order, DATE_ORDERS)
         check_choice("decimal", self.decimal, (".", ","))
         check_choice("totals", self.totals, ("drop", "keep"))
         check_choice("spellings", self.spellings, ("merge", "keep"))
+        check_choice("weeks", self.weeks, ("iso", "mmwr"))
+        check_choice("missing", self.missing, ("drop",))
+        if not isinstance(self.where, Mapping | None):
+            raise InputError(f"where must be a dict such as {{'region': 'North'}}, not {quote(self.where)}")
         if self.zone not in (None, "local") and str(self.zone) not in (zones := zoneinfo.available_timezones()):
             raise unknown_name("zone", self.zone, ["local", "UTC", *sorted(zones)])
 
@@ -34,12 +42,19 @@ class Request:
     expect: Sequence[str]
     options: ReadOptions
     only_expected: bool = False  # other columns needn't be searched for
+    filled: Sequence[str] | None = None  # where a blank makes a row missing: by default, in those expected
+    names: Sequence[str] = ()  # those of them that hold names
 
 
 def find_column(columns: Sequence[str], column: str, table: str) -> int:
     """The position of the column spelt exactly so, or else of the one that differs only in case and spacing."""
     found = [at for at, name in enumerate(columns) if name == column]
     found = found or [at for at, name in enumerate(columns) if name_key(name) == name_key(column)]
+    if not found and sum(map(looks_like_date, columns[:20])) > 1:
+        raise InputError(
+            f"{table} has no column {quote(column)}, but a column for each date; incidence reads that with the option "
+            "dates set to columns"
+        )
     if not found:
         raise unknown_name("column", column, columns, place=table)
     if len(found) > 1:

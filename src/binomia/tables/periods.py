@@ -131,6 +131,11 @@ def in_own_unit(argument: str, value: Any, column: str, times: Times, *, assumed
     raise InputError(f"{argument} {quote(value)} needs dates, but {quote(column)} holds numbers; give it in their unit")
 
 
+def in_weeks(span: Any) -> Any:
+    """A bare number as so many weeks. Any other span is returned as it is."""
+    return f"{span} weeks" if re.fullmatch(r"[0-9.]+", str(span)) else span
+
+
 def elapsed(times: Times) -> Floats:
     """The time since the first, in days for dates."""
     return (times - times[0]) / (np.timedelta64(_DAY, "s") if times.dtype.kind == "M" else 1)

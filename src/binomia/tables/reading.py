@@ -27,6 +27,7 @@ from binomia.tables.frames import read_frame
 from binomia.tables.layout import is_empty
 from binomia.tables.options import ReadOptions, Request
 from binomia.tables.records import read_records
+from binomia.tables.selection import complete, matching
 from binomia.tables.table import ROWS_SAMPLED, Table, join
 from binomia.tables.totals import rows_of_data
 from binomia.tables.workbooks import read_workbook
@@ -37,13 +38,22 @@ __all__ = ["Data", "Table", "open_table", "read_batches"]
 Data: TypeAlias = Any  # a path ("-" is standard input), a pandas or polars frame, or a dict of columns
 
 
-def open_table(data: Data, *, expect: Sequence[str] = (), name: str = "data", **options: Any) -> Table:
+def open_table(
+    data: Data,
+    *,
+    expect: Sequence[str] = (),
+    name: str = "data",
+    filled: Sequence[str] | None = None,
+    names: Sequence[str] = (),
+    **options: Any,
+) -> Table:
     """Read a whole table, without its titles, empty rows and totals. One with no rows is refused.
 
     `expect` lists column names that help to find the header and the sheet. `name` is what messages call a frame.
-    Columns without a header are named "column 1", "column 2", ... The `options` are those of `ReadOptions`.
+    Columns without a header are named "column 1", "column 2", ... The `options` are those of `ReadOptions`, and
+    `filled` and `names` are as in a `Request`.
     """
-    table = join(list(read_batches(data, Request(expect, ReadOptions(**options)), name)))
+    table = join(list(read_batches(data, Request(expect, ReadOptions(**options), filled=filled, names=names), name)))
     columns = enumerate(zip(table.columns, table.cells, strict=True))
     table = table.select(
         [at for at, (key, cells) in columns if key != f"column {at + 1}" or not all(map(is_empty, cells))]
@@ -54,17 +64,24 @@ def open_table(data: Data, *, expect: Sequence[str] = (), name: str = "data", **
 
 def read_batches(data: Data, request: Request, name: str = "data") -> Iterator[Table]:
     """The rows, a batch at a time. Each batch carries the head of the first, so that all are read alike."""
+    where, filled = request.options.where, request.expect or None if request.filled is None else request.filled
+    request = replace(request, expect=[*request.expect, *map(str, where or ())])
     if isinstance(data, str | os.PathLike):
         name = "standard input" if data == "-" else os.fsdecode(data)
         batches = _read_file(os.fsdecode(data), name, request)
     else:
         batches = iter([data if isinstance(data, Table) else read_frame(data, name, request.options)])
+    if where and not (isinstance(data, Table) and data.options.where == where):
+        batches = matching(filter(len, batches), where)
+    batches = (complete(batch, batch.columns if filled is None else filled, request.names) for batch in batches)
     head = None
     for batch in filter(len, batches):
         head = head or [cells.take(range(min(len(cells), ROWS_SAMPLED))) for cells in batch.cells]
         yield replace(batch, head=head)
     if head is None:
-        raise InputError(f"{name} has no rows of data")
+        raise InputError(
+            f"{name} has no rows of data{' that where and missing leave' * bool(where or request.options.missing)}"
+        )
 
 
 def _read_file(given: str, name: str, request: Request) -> Iterator[Table]:

@@ -71,6 +71,14 @@ class Table:
         cells = [pd.Series(column.array.take(rows), dtype=column.dtype) for column in self.cells]
         return replace(self, cells=cells, rows=self.rows[rows])
 
+    def only(self, keep: NDArray[np.bool_]) -> "Table":
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    @property
+    def chosen_by(self) -> list[str]:
+        """The columns that the option `where` names."""
+        return [self.find(column) for column in map(str, self.options.where or ()) if column in self]
+
     def select(self, columns: Sequence[int]) -> "Table":
         """Only the columns at these positions."""
         names, cells, head = ([each[at] for at in columns] for each in (self.columns, self.cells, self.head))
@@ -94,6 +102,11 @@ class Table:
         if broken.any():
             raise self.error(int(broken.argmax()), column, rule)
 
+    def refuse_blanks(self, blank: NDArray[np.bool_], column: str, need: str) -> None:
+        self.refuse(
+            blank, column, f"is blank, but every row needs {need}; fill it in, or set the option missing to drop"
+        )
+
     def numbers(self, column: str, *, blanks: bool = False) -> Floats:
         """Finite numbers. With `blanks`, an empty cell or NA is NaN; without, it is refused."""
         values = self._floats(column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number")
@@ -104,7 +117,7 @@ class Table:
         """Whole numbers from 0 to 1e12, as int64; with `blanks`, as float64 with NaN for the blanks."""
         if (values := _integers(self.raw(column))) is None:
             parse = partial(parsers.parse_number, style=self._style(column), is_count=True)
-            values = self._floats(column, parse, blanks, "a count (write 0 if there were none)")
+            values = self._floats(column, parse, blanks, "a count")
             self.refuse(values > np.floor(values), column, "is not a whole number, as a count must be")
         self.refuse((values < 0) | (values > MAX_COUNT), column, f"is not a count from 0 to {MAX_COUNT:,}")
         return values.astype(np.float64 if blanks else np.int64, copy=False)
@@ -124,8 +137,7 @@ class Table:
     def groups(self, column: str) -> tuple[NDArray[np.intp], pd.Index]:
         """The same as each row's position among the distinct names, and those names."""
         codes, names = self.distinct(column)
-        rule = "is blank, but every row needs a name here"
-        self.refuse(codes < 0, column, rule)
+        self.refuse_blanks(codes < 0, column, "a name here")
         if not is_text(names):
             return codes, names
         if names.inferred_type == "boolean":
@@ -139,7 +151,7 @@ class Table:
             merged, texts = pd.factorize(np.array(tidied, object))
             codes = merged[codes]
         if (blank := texts == "").any():
-            self.refuse(blank[codes], column, rule)
+            self.refuse_blanks(blank[codes], column, "a name here")
         if len(texts) and all(_is_plain_integer(text) for text in texts):
             return codes, pd.Index(texts.astype(np.int64))
         return codes, pd.Index(texts)
@@ -163,7 +175,7 @@ class Table:
             except BadDate as bad:
                 raise self.error(int((codes == bad.index).argmax()), column, bad.rule) from None
         if not blanks:
-            self.refuse(np.isnat(times), column, "is blank, but every row needs a date")
+            self.refuse_blanks(np.isnat(times), column, "a date")
         return times
 
     def distinct(self, column: str) -> Factor:
@@ -209,7 +221,7 @@ class Table:
         times = self.numbers(column, blanks=blanks)
         first, last = np.nanmin(times, initial=np.inf), np.nanmax(times, initial=-np.inf)
         if 190_000 < first <= last < 210_000 and first // 100 < last // 100 and not (times % 100 > 53).any():
-            rule = "looks like a year and a week or month, not a number; write it as 2024-W09 or 2024-09"
+            rule = "looks like a year and a week or month, not a number; write 2024-W09 or 2024-09, or set weeks"
             self.refuse(times == first, column, rule)
         return times
 
@@ -226,7 +238,7 @@ class Table:
                 self.refuse(codes == len(parsed), column, str(bad))
             values = np.array([*parsed, np.nan])[codes]  # a missing cell's code is -1
         if not blanks:
-            self.refuse(np.isnan(values), column, f"is blank, but every row needs {need}")
+            self.refuse_blanks(np.isnan(values), column, need)
         return values
 
     def _style(self, column: str) -> NumberStyle:

@@ -19,7 +19,7 @@ from binomia.tables.arrow import TEXT, from_arrow, map_ahead
 from binomia.tables.options import ReadOptions, Request, find_columns
 from binomia.tables.reading import Data, read_batches
 from binomia.tables.table import Table, factorize, join
-from binomia.tables.totals import labels_of_totals, rows_of_data
+from binomia.tables.totals import labels_of_totals, rows_of_data, without_coded_totals
 
 _LEAST_TELLING_TOTAL = 10  # smaller counts add up by chance
 _ROWS_HELD = 500_000
@@ -38,9 +38,10 @@ class Tally:
 
 def tally(
     data: Data,
-    keys: Sequence[str],
+    by: Sequence[str],
     options: ReadOptions,
     *,
+    time: Sequence[str] = (),
     successes: str | None = None,
     trials: str | None = None,
     by_day: str | None = None,
@@ -50,6 +51,7 @@ def tally(
 
     `by_day` is the key, if any, whose time of day doesn't matter. `watch` is shown each batch before it is merged.
     """
+    keys = [*by, *time]
     named = [*keys, *(column for column in (successes, trials) if column is not None)]
     # Among single cases, a total has no time or outcome, and is refused.
     anywhere = bool(trials) or options.totals == "drop"
@@ -69,8 +71,11 @@ def tally(
         part = Tally(batch, *_counts(batch, successes, trials))
         return part, merged(part) if number else part  # the first may be all there is
 
+    batches = read_batches(data, Request(named, options, only_expected=True, names=by))
+    if successes and trials:
+        batches = without_coded_totals(batches, keys, [successes, trials])
     parts: list[Tally] = []
-    for part, short in map_ahead(counted, enumerate(read_batches(data, Request(named, options, only_expected=True)))):
+    for part, short in map_ahead(counted, enumerate(batches)):
         watch(part)
         parts.append(short)
         if sum(len(each.trials) for each in parts[1:]) > _ROWS_HELD + len(parts[0].table):

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-from binomia.errors import InputError
+from binomia.errors import InputError, quote
 from binomia.tables.arrow import is_spelt_within
-from binomia.tables.table import Table, factorize
+from binomia.tables.table import ROWS_SAMPLED, Table, factorize
 
 Rows = NDArray[np.bool_]
 
 _TOTAL = r"(.* |sub-?)?totals?( ?\(.*\))?:?|(sum|summe|gesamt|insgesamt|totale|totaal|合计|合計):?"
 _PERHAPS = "all|overall|combined"  # as often a group of its own, so a total only where it adds up
+_COLUMNS_SEARCHED = 8
+_LEAST_TELLING = 10  # smaller counts add up by chance
 
 
 def rows_of_data(
@@ -35,7 +37,11 @@ def rows_of_data(
         return None
     keep, namesakes = np.ones(len(table), bool), Counter(table.columns)
     for column in table.columns if within is None else within:
-        if namesakes[column] > 1 or not (labels := labels_of_totals(table.raw(column))):
+        if (
+            namesakes[column] > 1
+            or table.find(column) in table.chosen_by
+            or not (labels := labels_of_totals(table.raw(column)))
+        ):
             continue
         marked = table.raw(column).isin(labels).to_numpy() & keep
         certain = table.raw(column).isin([each for each in labels if re.search(_TOTAL, each, re.I)]).to_numpy() & keep
@@ -49,6 +55,54 @@ def rows_of_data(
             rule = "looks like a total, but the other rows don't add up to it; set the option totals to drop or keep"
             table.refuse(certain, column, rule)
     return None if keep.all() else np.flatnonzero(keep)
+
+
+def without_coded_totals(batches: Iterable[Table], keys: Sequence[str], counts: Sequence[str]) -> Iterator[Table]:
+    """A code such as age 0 may stand for all the rows with the same `keys`. The first rows show whether to ask."""
+    found = None
+    for number, batch in enumerate(batches):
+        if not number and batch.options.totals != "keep":
+            found = _coded_total(batch.take(np.arange(min(len(batch), ROWS_SAMPLED))), keys, counts)
+        if found:
+            column, code = found
+            marked = batch.raw(column).isin([code]).to_numpy()
+            if batch.options.totals is None:
+                rule = (
+                    "marks rows that add up the others, as totals would; set the option totals to drop or keep, or "
+                    f"take them alone with where {column}={quote(code)}"
+                )
+                batch.refuse(marked, column, rule)
+            batch = batch.only(~marked)
+        if len(batch):
+            yield batch
+
+
+def _coded_total(head: Table, keys: Sequence[str], counts: Sequence[str]) -> tuple[str, object] | None:
+    """A column, and a cell in it whose row is the exact sum of the rest in at least half of the sets of rows."""
+    try:
+        amounts = np.nan_to_num([head.counts(column, blanks=True) for column in counts])
+        used = [head.find(column) for column in (*keys, *counts)] + head.chosen_by
+    except InputError:  # which the caller words
+        return None
+    spare = [column for column in head.columns if column not in used and head.columns.count(column) == 1]
+    factors = {column: factorize(head.raw(column)) for column in spare[:_COLUMNS_SEARCHED]}
+    keyed = [np.zeros(len(head), np.intp), *(factorize(head.raw(key))[0] for key in keys)]
+    for extra in [[], *([codes] for codes, _ in factors.values())] if factors else ():
+        group = np.ravel(np.unique(np.column_stack(keyed + extra), axis=0, return_inverse=True)[1])
+        sizes = np.bincount(group)
+        is_sum = np.all([2 * each == np.bincount(group, each)[group] for each in amounts], axis=0)
+        is_sum &= (amounts.min(axis=0) >= _LEAST_TELLING) & (sizes[group] > 2)
+        evidence = len(counts) * np.minimum(sizes[group][is_sum] - 2, 2).sum()
+        if evidence < 4 or (len(sizes) == 1 and is_sum[-1]):  # a last row is for `tally` to judge
+            continue
+        for column, (codes, cells) in factors.items():
+            code = np.bincount(codes[is_sum] + 1).argmax() - 1
+            rows = codes == code
+            is_once_each = np.bincount(group[rows]).max() == 1
+            sets = max(rows.sum(), (sizes > 2).sum())
+            if code >= 0 and is_once_each and 2 * (is_sum & rows).sum() >= sets:
+                return None if cells[code] in labels_of_totals(head.raw(column)) else (column, cells[code])
+    return None
 
 
 def labels_of_totals(stored: pd.Series) -> list[str]:

@@ -58,6 +58,11 @@ def _write_by_suffix(result: pd.DataFrame | xr.Dataset, path: Path) -> None:
 def as_frame(result: pd.DataFrame | xr.Dataset) -> pd.DataFrame:
     """`result` as plain columns. A Dataset's dimensions and a frame's named index come first."""
     frame = result if isinstance(result, pd.DataFrame) else result.to_dataframe()
+    for name in () if isinstance(result, pd.DataFrame) else result.attrs.get("once", ()):
+        lacked = [at for at, dimension in enumerate(frame.index.names) if dimension not in result[name].dims]
+        if lacked:
+            again = np.any([frame.index.codes[at] != frame.index.codes[at][0] for at in lacked], axis=0)
+            frame[name] = frame[name].astype("Int64" if frame[name].dtype.kind in "iu" else float).mask(again)
     return frame.reset_index(drop=all(name is None for name in frame.index.names))
 
 

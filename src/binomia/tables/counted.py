@@ -1,0 +1,74 @@
+"""Tables that hold counts already: telling them from line lists, and turning a column for each date into rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from binomia.errors import InputError, quote
+from binomia.tables.dates import looks_like_date
+from binomia.tables.groups import number_groups
+from binomia.tables.table import Table
+
+_COUNTS = re.compile(
+    r"(.* )?(cases|counts?|deaths|sick|ill|admissions|confirmed|positives|onsets|incidence|freq|(ili)?total)( .*)?"
+    r"|n|value|observation"
+)
+_PEOPLE = re.compile(r"((case|patient|person|record) ?)?(id|no|number)|case|patient|name")
+_LONG_SERIES = 8
+
+
+def refuse_counted(table: Table, time: Sequence[str], by: Sequence[str]) -> None:
+    """Ask before counting rows that name no person and have a column of whole numbers that may be counts.
+
+    It may if it is named as counts are, or if each group has just one row at each of many evenly spaced times.
+    """
+    words = [" ".join(re.findall(r"[^\W_]+", column.lower())) for column in table.columns]
+    head = replace(table, cells=list(table.head), rows=pd.RangeIndex(len(table.head[0])))
+    if len(head) < 2 or any(map(_PEOPLE.fullmatch, words)):
+        return
+    keys = [table.columns.index(table.find(column)) for column in (*time, *by)]
+    if not (others := [at for at in range(len(words)) if at not in keys]):
+        return
+    grid = pd.DataFrame({at: cells.astype(str).to_numpy() for at, cells in enumerate(head.cells)})
+    is_series = len(grid) >= _LONG_SERIES and not grid.duplicated(keys).any() and _is_even(head, time)
+    for at in sorted(others, key=lambda at: not _COUNTS.fullmatch(words[at])):
+        if not (_COUNTS.fullmatch(words[at]) or (is_series and "age" not in words[at].split())):
+            continue
+        values = pd.to_numeric(grid[at].str.replace(r"[, ]", "", regex=True), errors="coerce").dropna()
+        are_counts = values.max() > 1 and (values % 1 == 0).all() and not (values.diff().iloc[1:] == 1).all()
+        if are_counts and not grid.drop(columns=at).duplicated().any():
+            raise InputError(
+                f"{table.name} seems to hold counts already. If so, name their column with the option count or "
+                f"cumulative, as in count={quote(table.columns[at])}; if each row is one case, give count=False "
+                "(--no-count)"
+            )
+
+
+def _is_even(head: Table, time: Sequence[str]) -> bool:
+    try:
+        gaps = np.diff(np.unique(head.times(time[-1])))
+    except InputError:
+        return False
+    return len(gaps) + 1 >= _LONG_SERIES and bool((gaps == gaps[0]).all())
+
+
+def date_columns(table: Table) -> list[str]:
+    return [column for column in table.columns if looks_like_date(column)]
+
+
+def dates_as_rows(table: Table, time: str, by: Sequence[str], name: str) -> Table:
+    """The columns `time`, `by` and `name`. Rows of one group, such as a country's provinces, are added up."""
+    if not (dates := date_columns(table)):
+        raise InputError(f"{table.name} has no column headed by a date; leave out dates, and give time")
+    group, _ = number_groups({column: table.groups(column) for column in by}, len(table), table.options.spellings)
+    cells = pd.DataFrame({date: table.counts(date, blanks=True) for date in dates})
+    sums = cells.groupby(group).sum(min_count=1)
+    if table.options.missing != "drop":
+        sums = sums.mask(cells.isna().groupby(group).any())
+    long = table.take(np.repeat(np.unique(group, return_index=True)[1], len(dates)))
+    columns = [pd.Series(np.tile(np.array(dates, object), len(sums))), *map(long.raw, by)]
+    columns.append(pd.Series(sums.to_numpy().ravel()).astype("Int64"))
+    return replace(long, columns=[time, *by, name], cells=columns, head=[each.iloc[:1] for each in columns])
