@@ -28,6 +28,11 @@ t.assign(mean=a / (a + b), low=betaincinv(a, b, 0.025), high=betaincinv(a, b, 0.
 RESAMPLE = (
     "import pandas as pd; print(pd.read_csv({path!r}, parse_dates=['day']).resample('D', on='day').size().to_csv())"
 )
+WEEKLY = """
+import sys, pandas as pd
+t = pd.read_csv({path!r}, parse_dates=['day']).groupby([pd.Grouper(key='day', freq='W-SAT'), 'line'])['defects'].sum()
+t.unstack(fill_value=0).stack().to_csv(sys.stdout)
+"""
 
 
 def frame(rows, groups):
@@ -100,6 +105,11 @@ def incidence_command(rows):
     return python("-m", "binomia", "incidence", path, "--time=day"), python("-c", RESAMPLE.format(path=path))
 
 
+def weekly_command(rows, places):
+    path, options = saved(dated_frame, rows, places), ["--time=day", "--count=defects", "--by=line", "--week-ends=sat"]
+    return python("-m", "binomia", "incidence", path, *options), python("-c", WEEKLY.format(path=path))
+
+
 PEER = "pandas groupby and betaincinv"
 CASES = [
     *(
@@ -119,4 +129,9 @@ CASES = [
     Case("rates by week, 1e6 rows in 1,000 groups", PEER, partial(running_rates, 10**6, 1000)),
     Case("incidence, 1,000,000 cases", "pandas resample", partial(incidence_of, 10**6)),
     Case("binomia incidence, 5,000,000 cases", "pandas read_csv and resample", partial(incidence_command, 5 * 10**6)),
+    Case(
+        "binomia incidence by week, 1e6 counts for 3,000 places",
+        "pandas read_csv and groupby",
+        partial(weekly_command, 10**6, 3000),
+    ),
 ]

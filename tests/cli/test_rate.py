@@ -125,3 +125,20 @@ def test_a_message_names_a_flag_that_settles_it(cli, result, tmp_path):
     (path := tmp_path / "prior.csv").write_text("p;w\n0;1.500\n1;500\n")
     assert "set --decimal" in cli("rate", "0/0", "--prior", path)[2]
     assert result("rate", "0/0", "--prior", path, "--decimal", ",")["mean"][0] == pytest.approx(0.25)
+
+
+def test_surveillance_files(result, cli):
+    def on(command, name, options):
+        return result(command, Path(__file__).parents[1] / f"tables/synthetic/{name}.csv", *options.split())
+
+    towns = "--time day --count sick --where town=Ashwick"
+    assert on("incidence", "counts_per_row", towns)["sick"].tolist() == [4, 12]
+    assert on("incidence", "counts_per_row", f"{towns} --where town=Brindle")["sick"].tolist() == [13, 12, 30]
+    assert on("incidence", "counts_per_row", "--time day --no-count")["cases"].tolist() == [2, 1, 1]
+    assert on("incidence", "sunday_weeks", "--time onset --week-ends saturday")["cases"].tolist() == [3, 1]
+    columns = "--dates columns --date-order mdy --cumulative cases --by town --wide"
+    assert on("incidence", "dates_as_columns", columns)["cases_Brindle"].tolist() == [0, 2, 5]
+    faded = on("rate", "year_and_week", "--successes ill --trials seen --time YEAR --time WEEK --half-life 1")
+    assert faded[["successes", "trials"]].iloc[-1].tolist() == [106.25, 1875]
+    assert on("rate", "missing_trials", "--successes positive --trials tested --missing drop")["trials"][0] == 500
+    assert "COLUMN=VALUE" in cli("rate", *DEFECTS, "--where", "North")[2]

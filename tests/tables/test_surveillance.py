@@ -46,7 +46,7 @@ def test_a_line_list_with_numbers_is_not_asked_about(other):
 
 def test_a_blank_count_is_never_a_zero():
     data = {"day": [1, 1, 2, 3], "n": [4, None, None, 2]}
-    with pytest.warns(UserWarning, match="row 1.*missing to drop"):
+    with pytest.warns(UserWarning, match=r"row 1.*missing to drop"):
         assert_array_equal(bn.incidence(data, time="day", count="n")["n"], [nan, nan, 2])
     assert_array_equal(bn.incidence(data, time="day", count="n", missing="drop")["n"], [4, nan, 2])
 
@@ -173,7 +173,7 @@ def test_a_column_for_each_date():
 
 
 def test_rows_with_blanks_can_be_dropped():
-    with pytest.raises(bn.InputError, match="row 3.*missing to drop"):
+    with pytest.raises(bn.InputError, match=r"row 3.*missing to drop"):
         bn.rates(FILES / "missing_trials.csv", **TESTED)
     table = bn.rates(FILES / "missing_trials.csv", **TESTED, missing="drop")
     assert table[["successes", "trials"]].to_numpy().tolist() == [[23, 500]]
@@ -183,7 +183,7 @@ def test_rows_with_blanks_can_be_dropped():
 def test_a_total_under_a_code():
     path = FILES / "coded_total.csv"
     for time in ("day", None):
-        with pytest.raises(bn.InputError, match="row 5, column 'age'.*totals"):
+        with pytest.raises(bn.InputError, match=r"row 5, column 'age'.*totals"):
             bn.rates(path, **TESTED, time=time)
     for options, trials in [({"totals": "drop"}, 400), ({"where": {"age": 0}}, 400), ({"totals": "keep"}, 800)]:
         assert bn.rates(path, **TESTED, time="day", **options)["trials"].iloc[0] == trials

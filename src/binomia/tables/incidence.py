@@ -142,10 +142,11 @@ def incidence(
     size = shape[0] * shape[1] * max(1, len(series)) * _BYTES_PER_COUNT
     require_memory(f"{shape[1]:,} groups over {steps:,} periods", size, advice="choose a longer period")
     ends, cell = span.end(first + np.arange(steps), dates=are_dates), step * shape[1] + group
-    known = last if last is not None else times.max(keepdims=True) if are_totals else _end_of_list(times)
+    known = last if last is not None else times.max(keepdims=True) if are_totals else _end_of_list(pd.unique(times))
     by_days = are_dates and span.is_whole_days
     if by_days or span.days > 1 or are_totals:
         ends[-1] = min(ends[-1], known.astype("datetime64[D]")[0] if by_days else known[0])
+    counts: dict[str, NDArray[Any]]
     if are_totals:
         closes = times.astype("datetime64[D]") == ends[step] if by_days else times >= ends[step]
         counts = {
@@ -261,7 +262,9 @@ def _groups(table: Table, by: Sequence[str], *, every_level: bool) -> tuple[NDAr
         codes, names = factors[column]
         if isinstance(names, pd.CategoricalIndex) and table.find(column) not in chosen:
             absent = pd.CategoricalIndex(names.categories.difference(names), dtype=names.dtype)
-            others = pd.DataFrame({key: each[0] for key, each in factors.items()} | {column: 0}).drop_duplicates()
+            others = pd.DataFrame(
+                {key: each[0] for key, each in factors.items()} | {column: 0 * codes}
+            ).drop_duplicates()
             added = {key: np.tile(others[key], len(absent)) for key in by}
             added[column] = np.repeat(len(names) + np.arange(len(absent)), len(others))
             factors[column] = codes, names.append(absent)

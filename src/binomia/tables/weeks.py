@@ -102,8 +102,8 @@ def _years_and_weeks(table: Table, year: str, week: str, blanks: bool) -> tuple[
 
 def _week_labels(cells: pd.Index, column: str, system: str | None) -> list[tuple[int, int] | None]:
     """Each cell's year and week, or nothing if the column holds something else: 2031-10 may well be a month."""
-    found = [None if is_blank(cell) else _LABEL.fullmatch(tidy(parse_label(cell))) or False for cell in cells]
-    if False in found:
+    found = [_LABEL.fullmatch(tidy(parse_label(cell))) for cell in cells]
+    if not all(each or is_blank(cell) for each, cell in zip(found, cells, strict=True)):
         return []
     weeks = [(int(each[1]), int(each[3])) if each else None for each in found]
     marks, known, units = [each[2].lower() for each in found if each], list(filter(None, weeks)), units_in(column)
