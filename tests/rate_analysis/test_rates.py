@@ -205,8 +205,8 @@ def test_a_named_span_is_in_the_unit_of_the_column(column, span, number):
     for option in ("period", "half_life"):
         named, bare = (bn.rates(data, **columns, time=column, **{option: value}) for value in (span, number))
         assert named.equals(bare)
-    assert bn.incidence(data, count=False, time=column, period=span, end=15).equals(
-        bn.incidence(data, time=column, period=number, end=15)
+    assert bn.incidence(data, time=column, period=span, end=15, count=False).equals(
+        bn.incidence(data, time=column, period=number, end=15, count=False)
     )
 
 

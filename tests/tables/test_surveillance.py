@@ -219,3 +219,16 @@ def test_nothing_in_a_grouped_table_counts_twice():
     assert any(variable.ndim == 2 for variable in forecast.values())
     for name, variable in forecast.items():
         assert table[name].sum() == variable.sum() > 0
+
+
+@pytest.mark.parametrize("frequency", ["W-FRI", "MS", "ME", "QE", "YS"])
+def test_regular_counts_keep_their_period(frequency):
+    data = {"t": pd.date_range("2020-01-01", periods=3, freq=frequency), "n": [5, 0, 2]}
+    assert bn.incidence(data, time="t", count="n")["n"].tolist() == [5, 0, 2]
+
+
+def test_rt_takes_year_week_and_place():
+    data = pd.DataFrame({"YEAR": 2025, "WEEK": range(1, 7), "cases": [30, 40, 60, 80, 70, 50], "town": "a"})
+    options = {"time": YEAR_AND_WEEK, "weeks": "mmwr", "where": {"town": "a"}}
+    fit = bn.rt(data, generation="gamma(2.5, 0.5)", ess=100, rng=1, **options)
+    assert fit.observed.calendar.spell(fit.observed.steps[-1] * float(fit.model.dt), ended=True) == "2025-02-08"

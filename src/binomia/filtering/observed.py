@@ -93,9 +93,9 @@ def read_observed(
 
     stored, may_be_weeks = table.raw(time), len(named) > 1 or table.options.weeks
     is_plain = stored.dtype.kind in "iuf" and not (may_be_weeks or (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any())
-    given = table.numbers(time) if is_plain else row_times(table, named)
+    given = table.numbers(time) if is_plain else _row_times(table, named)
     if isinstance(start, str) and "-W" in start:
-        start = spell(row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
+        start = spell(_row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
     order = np.argsort(given, kind="stable")
     calendar: Calendar | None
     # Rows with times of day are instants, whereas a model's start names the day that ends at its time 0.
@@ -145,7 +145,7 @@ def read_observed(
     return Model(**model.to_dict() | keys) if keys else model, observed
 
 
-def row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
+def _row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
     """A row's count runs up to its time, so a week stands for its last day."""
     dated = read_times(table, columns)
     return dated.ends if dated.are_weeks else dated.starts

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from binomia.arrays import Floats
 from binomia.checks import require_memory
 from binomia.errors import InputError, quote
-from binomia.tables.calendars import day_of_month
 from binomia.tables.counted import dates_as_rows, refuse_counted
 from binomia.tables.groups import number_groups
 from binomia.tables.options import ReadOptions, check_choice, column_names, refuse_clashes
@@ -191,13 +190,16 @@ def _span_of_whole(grain: Period, span: Period, period: object, week_ends: objec
 def _span_of_reports(times: Times, span: Period, *, is_free: bool, are_totals: bool) -> Period:
     """Counts that all come on one weekday close their weeks, though new counts on Mondays open them, as is usual.
 
-    If the period `is_free`, it is the week or the month of such reports.
+    If the period `is_free`, it is the week, month, quarter or year of such reports.
     """
     days = np.unique(pd.unique(times).astype("datetime64[D]")).astype("datetime64[s]")
     if len(days) < (2 if are_totals else 3):
         return span
-    if is_free and day_of_month(days) in ((31,) if are_totals else (1, 31)):
-        return Period(months=1) if (np.diff(days) < 32 * _DAY).any() else span
+    for months in (Period(months=12), Period(months=3), Period(months=1)) if is_free else ():
+        index = months.index(days)
+        are_starts = not are_totals and (months.start(index, dates=True) == days).all()
+        if are_starts or (months.end(index, dates=True) == days).all():
+            return months
     weekdays = np.unique(Period(days=1).index(days) % 7)
     if len(weekdays) > 1 or not (is_free or span.is_whole_weeks):
         return span
