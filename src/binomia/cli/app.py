@@ -22,6 +22,7 @@ from binomia.errors import InputError
 COMMANDS = {
     "rate": "Estimate a rate from counts, or the rate of each group in a table.",
     "compare": "Compare arms with a control: how likely each is to be better, and by how much.",
+    "plan": "Find the trials that a study of two arms needs, or its power.",
     "incidence": "Count new cases in each period, from a line list or from running totals.",
     "sample": "Draw from a table of values and weights.",
     "model": "Print a built-in model to copy, list them, or give a model's R0.",

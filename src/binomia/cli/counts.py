@@ -1,12 +1,15 @@
 """What the commands that learn a rate share: counts, and priors."""
 
+import decimal
 import os
+import re
 from typing import Annotated, Any
 
 import typer
 
 import binomia as bn
 from binomia.checks import whole_number
+from binomia.cli.command import protect_input
 from binomia.errors import InputError, quote
 from binomia.rate_analysis.priors import read_table
 
@@ -18,6 +21,10 @@ Prior = Annotated[
     str,
     typer.Option(metavar="A,B|FILE", help="A Beta's two shapes, such as 15,5, or a table of values and weights."),
 ]
+Better = Annotated[str, typer.Option(metavar="higher|lower", help="Which way is better.")]
+Margin = Annotated[str, typer.Option(metavar="RATE", help="An arm wins only by more than this, such as 0.01 or 1%.")]
+
+_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'\s]\d{2,3})*[,'\s]\d{3}")  # in India, 1,00,000
 
 
 def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = False) -> bn.Beta | bn.Discrete:
@@ -37,13 +44,49 @@ def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = Fals
         raise InputError(f"--prior: {error}") from None
 
 
-def parse_counts(text: str, for_a_table: str) -> tuple[int, int]:
+def parse_priors(texts: list[str], reading: dict[str, Any], *, is_only_file: bool = False) -> dict[str | None, Any]:
+    """Each `--prior ARM=...` by its arm's name, and under None the one that names no arm."""
+    priors: dict[str | None, Any] = {}
+    for text in texts:
+        arm, _, prior = ("", "", text) if os.path.exists(text) else text.rpartition("=")  # noqa: PTH110
+        if (name := arm.strip() or None) in priors:
+            raise InputError(f"--prior is given twice for {'all arms' if name is None else quote(name)}")
+        protect_input(prior)
+        priors[name] = parse_prior(prior, reading, is_only_file=is_only_file)
+    return priors
+
+
+def parse_counts(text: str, for_a_table: str | None = None) -> tuple[int, int]:
     """`39/60` as (successes, trials). `for_a_table` tells a user who meant a file what to do."""
     try:
-        successes, trials = (int(count) if count.is_integer() else count for count in map(float, text.split("/")))
+        successes, trials = map(_typed_number, text.split("/"))
     except ValueError:
-        raise InputError(
-            f"{quote(text)} is not successes/trials, such as 39/60; if it is a table, {for_a_table}"
-        ) from None
+        advice = f"; if it is a table, {for_a_table}" if for_a_table else ""
+        raise InputError(f"{quote(text)} is not successes/trials, such as 39/60 or 1,200/10,000{advice}") from None
     tries = whole_number(f"the trials in {quote(text)}", trials)
     return whole_number(f"the successes in {quote(text)}", successes, high=tries), tries
+
+
+def parse_count(option: str, text: str) -> int:
+    try:
+        count = _typed_number(text)
+    except ValueError:
+        raise InputError(f"{option} must be a whole number, such as 12000 or 12,000, not {quote(text)}") from None
+    return whole_number(option, count)
+
+
+def parse_share(option: str, text: str) -> float:
+    """`0.01` or `1%`. The exponent is shifted, since dividing would make 1.1% differ from 0.011."""
+    digits = text.strip().removesuffix("%")
+    try:
+        return float(decimal.Decimal(digits).scaleb(-2 * (digits != text.strip())))
+    except (ArithmeticError, ValueError):
+        raise InputError(f"{option} must be a number or a percentage, such as 0.01 or 1%, not {quote(text)}") from None
+
+
+def _typed_number(text: str) -> float:
+    """A count, perhaps with its thousands set apart. 12.000 is twelve to some and twelve thousand to others."""
+    if re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", text):
+        raise ValueError(text)
+    value = float(re.sub(r"\D", "", text) if _IN_THOUSANDS.fullmatch(text.strip()) else text)
+    return int(value) if value.is_integer() else value

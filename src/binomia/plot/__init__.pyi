@@ -7,6 +7,7 @@ from .fits import fit as fit
 from .groups import intervals as intervals
 from .hidden import rt as rt
 from .hidden import states as states
+from .plans import power as power
 from .samples import check as check
 from .sizes import final_size as final_size
 from .sizes import households as households

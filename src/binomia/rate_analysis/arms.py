@@ -42,6 +42,10 @@ class BetaSum:
     def density(self, u: Floats) -> Floats:
         return self.peaks @ np.exp(self._log_drops(u))
 
+    def log_density(self, u: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.logaddexp.reduce(np.log(self.peaks)[:, None] + self._log_drops(u))
+
     def cdf(self, u: Floats) -> Floats:
         return self.weights @ logit_cdf(self.alpha[:, None], self.beta[:, None], u)
 
@@ -61,7 +65,11 @@ class BetaSum:
     @cached_property
     def extent(self) -> tuple[float, float]:
         """Logits beyond which the density of every component underflows."""
-        inside = self._log_drops(self.meshes) > -_DEEPEST
+        return self.extent_within(_DEEPEST)
+
+    def extent_within(self, depth: float) -> tuple[float, float]:
+        """Logits beyond which the density of every component has fallen by `depth` powers of e."""
+        inside = self._log_drops(self.meshes) > -depth
         return self.meshes[:, :-1][inside[:, 1:]].min(), self.meshes[:, 1:][inside[:, :-1]].max()
 
     def _log_drops(self, u: Floats) -> Floats:

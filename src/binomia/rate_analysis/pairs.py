@@ -69,8 +69,8 @@ def _smooth_prob_above(x: BetaSum, y: BetaSum, factor: float, shift: float) -> f
     """
     overshoot = math.fsum([factor, shift, -1])
     rise = math.fsum([factor if overshoot < 0 else 1, shift if overshoot < 0 else 0, -max(shift, 0)])
-    on_x = _Span(_log(-shift / factor), math.log(rise / factor), _log(overshoot / factor, rest=(1 - shift) / factor))
-    on_y = _Span(_log(shift), math.log(rise), _log(-overshoot, rest=factor + shift))
+    on_x = Span(_log(-shift / factor), math.log(rise / factor), _log(overshoot / factor, rest=(1 - shift) / factor))
+    on_y = Span(_log(shift), math.log(rise), _log(-overshoot, rest=factor + shift))
 
     def integrand(t: Floats) -> Floats:
         way = special.log_expit(t), special.log_expit(-t)
@@ -93,7 +93,7 @@ def _smooth_prob_above(x: BetaSum, y: BetaSum, factor: float, shift: float) -> f
 
 
 @dataclass(frozen=True)
-class _Span:
+class Span:
     """A part of [0, 1], held as the logarithms of the gap before it, its length and the gap after it."""
 
     log_before: float
@@ -104,6 +104,10 @@ class _Span:
     def knees(self) -> list[float]:
         """The t past which a point is nearer to an end of the span than that end is to 0 or 1."""
         return list(filter(math.isfinite, (self.log_before - self.log_length, self.log_length - self.log_after)))
+
+    def mirrored(self) -> "Span":
+        """The span of 1 - x."""
+        return Span(self.log_after, self.log_length, self.log_before)
 
     def logs_at(self, log_done: Floats, log_left: Floats) -> tuple[Floats, Floats]:
         """log x and log(1 - x), given the logs of the shares of the span that lie before and after x."""
