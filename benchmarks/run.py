@@ -19,7 +19,18 @@ from pathlib import Path
 import psutil
 from harness import Seconds
 
-TOPICS = ("simulation", "exact", "fitting", "panels", "outbreaks", "distributions", "comparison", "planning", "rates")
+TOPICS = (
+    "simulation",
+    "exact",
+    "fitting",
+    "panels",
+    "outbreaks",
+    "distributions",
+    "comparison",
+    "planning",
+    "rates",
+    "pooling",
+)
 MOST_REPEATS, SECONDS_PER_CASE = 15, 1.5
 
 

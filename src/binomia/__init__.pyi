@@ -19,6 +19,9 @@ from .rate_analysis.best import prob_best as prob_best
 from .rate_analysis.comparison import compare as compare
 from .rate_analysis.planning import power as power
 from .rate_analysis.planning import sample_size as sample_size
+from .rate_analysis.pooled import Pooled as Pooled
+from .rate_analysis.pooled import pool as pool
+from .rate_analysis.prevalence import prevalence as prevalence
 from .rate_analysis.rates import rates as rates
 from .simulation.scenarios import differences as differences
 from .simulation.scenarios import scenarios as scenarios

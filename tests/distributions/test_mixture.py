@@ -79,7 +79,7 @@ def test_draws_follow_the_law():
     [
         ([], [], "at least one Beta"),
         (bn.Beta(1, 1), [1], "at least one Beta"),
-        ([bn.Beta(1, 1), 0.5], [1, 1], r"components\[1\] must be a single Beta, not 0.5"),
+        ([bn.Beta(1, 1), 0.5], [1, 1], r"components\[1\] must be a single Beta or a Mixture, not 0.5"),
         ([bn.Beta(1, 1)], [1, 1], "each of the 1 components, not 2"),
     ],
 )

@@ -1,5 +1,6 @@
 """A weighted mixture of Betas, such as an informative prior hedged with a flat one."""
 
+import itertools
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -17,15 +18,19 @@ from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.logmass import beta_log_density, betabinomial_log_mass
 from binomia.distributions.mixture_quantiles import QuantileTable, logit_quantile_of_each
-from binomia.distributions.posteriors import summarise_in_blocks, update_each
+from binomia.distributions.posteriors import in_blocks, summarise_in_blocks, update_each
 from binomia.distributions.roots import solve_by_secants
 from binomia.distributions.weights import checked_weights, log_shares, normalised
-from binomia.errors import InputError, quote
+from binomia.distributions.worth import local_information_ratio
+from binomia.errors import InputError, quote, unknown_name
+
+_MOST_SHOWN = 8
 
 
 class Mixture(Continuous):
     """A rate that comes from one of the `components`, a tuple of Betas, with chances `weights` (normalised).
 
+    A Mixture among the components given is replaced by its own, with its weight shared out.
     `log_weights` stay finite where an update has made a weight underflow, so later data can revive the component.
     """
 
@@ -34,16 +39,37 @@ class Mixture(Continuous):
     log_weights: Floats
     _history: History | None = None
 
-    def __init__(self, components: Iterable[Beta], weights: ArrayLike) -> None:
+    def __init__(self, components: Iterable["Beta | Mixture"], weights: ArrayLike) -> None:
         listed = isinstance(components, Iterable) or (isinstance(components, Beta) and components.shape)
         parts = tuple(components) if listed else ()
         if not parts:
             raise InputError(f"components must be a list of at least one Beta, not {quote(components)}")
         for place, part in enumerate(parts):
-            if not isinstance(part, Beta) or part.shape:
-                raise InputError(f"components[{place}] must be a single Beta, not {quote(part)}")
+            if not isinstance(part, Beta | Mixture) or part.shape:
+                raise InputError(f"components[{place}] must be a single Beta or a Mixture, not {quote(part)}")
         given = checked_weights(weights, len(parts), of="components")
-        self._set(components=parts, weights=normalised(given), log_weights=log_shares(given))
+        inner = [
+            (part.components, part.weights, part.log_weights) if isinstance(part, Mixture) else ((part,), [1.0], [0.0])
+            for part in parts
+        ]
+        betas, shares, logs = zip(*inner, strict=True)
+        sizes = list(map(len, betas))
+        self._set(
+            components=tuple(itertools.chain.from_iterable(betas)),
+            weights=normalised(given).repeat(sizes) * np.concatenate(shares),
+            log_weights=log_shares(given).repeat(sizes) + np.concatenate(logs),
+        )
+
+    def ess(self, method: str = "elir") -> float:
+        """Its worth as a prior, in trials: the expected local-information ratio of Neuenschwander et al. (2020).
+
+        With `method="moment"`, it is that of the Beta with the same mean and variance.
+        """
+        if method == "moment":
+            return self.mean() * (1 - self.mean()) / self.var() - 1
+        if method != "elir":
+            raise unknown_name("method", method, ("elir", "moment"))
+        return local_information_ratio(*self._live, self._lower.logits)
 
     def mean(self) -> float:
         return float(self.weights @ self.betas.mean())
@@ -150,6 +176,8 @@ class Mixture(Continuous):
         return hash(self.components)
 
     def __repr__(self) -> str:
+        if len(self.components) > _MOST_SHOWN:
+            return f"<Mixture of {len(self.components):,} Betas, with mean {self.mean():.4g} and sd {self.std():.4g}>"
         return f"Mixture({list(self.components)}, [{', '.join(f'{weight:.4g}' for weight in self.weights)}])"
 
     @cached_property
@@ -187,6 +215,12 @@ class Mixture(Continuous):
             return [(weights * a / (a + b)).sum(axis=1), special.expit(low), special.expit(-high)]
 
         return summarise_in_blocks(summary, successes, trials, width=len(self.components))
+
+    def _sf_after(self, successes: Floats, trials: Floats, x: float) -> Floats:
+        def tail(k: Floats, n: Floats) -> Floats:
+            return (np.exp(self._log_weights_after(k, n)) * self.betas._sf_after(k, n, x)).sum(axis=1).clip(0, 1)
+
+        return in_blocks(tail, successes, trials, width=len(self.components))[0]
 
     def _logit_quantile(self, below: Floats, above: Floats) -> Floats:
         result, lower = np.empty_like(below), below <= above

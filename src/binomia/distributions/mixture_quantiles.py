@@ -11,6 +11,9 @@ from binomia.distributions.roots import Proposal, normal_score_gap, solve, solve
 from binomia.distributions.tails import logit_cdf, lower_tail
 from binomia.distributions.weights import log_of, running_sum
 
+_MOST_NODES = 1200
+_VALUES_AT_ONCE = 2**15
+
 
 class QuantileTable:
     """The lower half of a mixture's quantile function. The upper half is that of the mirrored mixture.
@@ -23,21 +26,23 @@ class QuantileTable:
         # Every component gets nodes of its own, so no peak is missed however narrow it is.
         levels = special.ndtr(np.linspace(-7, 7, max(5, min(113, 1024 // a.size)) | 1))
         nodes = elementwise(logit_quantile, a[:, None], b[:, None], levels)
-        self._nodes = np.union1d(np.clip(nodes, -WIDEST_LOGIT, WIDEST_LOGIT), [-WIDEST_LOGIT, WIDEST_LOGIT])
+        if nodes.size > _MOST_NODES:  # so many overlap that a selection will do, and the table's cost stays linear
+            nodes = np.quantile(nodes, np.linspace(0, 1, _MOST_NODES // 6))
+        self.logits = np.union1d(np.clip(nodes, -WIDEST_LOGIT, WIDEST_LOGIT), [-WIDEST_LOGIT, WIDEST_LOGIT])
         with np.errstate(all="ignore"):
             self._remainders = beta_remainder(a, b)
-            self._tails = np.maximum.accumulate(self._evaluate(self._nodes)[0])
+            self._tails = np.maximum.accumulate(self._evaluate(self.logits)[0])
             self._scores = special.ndtri(np.clip(self._tails, 1e-320, 1 - 1e-16))
 
     def landmarks(self) -> Floats:
         """Rates, in order, that follow the shape of every component."""
-        return expit(self._nodes)
+        return expit(self.logits)
 
     def logit_quantile(self, q: Floats) -> Floats:
         """The logit of the quantile at each q, which is at most one half."""
-        after = np.clip(np.searchsorted(self._tails, q), 1, self._nodes.size - 1)
-        low, high = self._nodes[after - 1], self._nodes[after]
-        start = np.clip(np.interp(special.ndtri(q), self._scores, self._nodes), low, high)
+        after = np.clip(np.searchsorted(self._tails, q), 1, self.logits.size - 1)
+        low, high = self.logits[after - 1], self.logits[after]
+        start = np.clip(np.interp(special.ndtri(q), self._scores, self.logits), low, high)
         logits = np.where(q > 0, solve(self._step, start, low, high, q), -np.inf)
         order = np.argsort(self._a / self._b)
         for count, level in enumerate(running_sum(self._weights[order])[:-1], 1):
@@ -76,14 +81,13 @@ class QuantileTable:
     def _evaluate(self, t: Floats) -> Floats:
         """The CDF of the logit, its density, the density's slope, and a bound on its second derivative."""
         totals = np.zeros((4, t.size))
-        x, y = expit(t), expit(-t)
-        for alpha, beta, remainder, weight in zip(self._a, self._b, self._remainders, self._weights, strict=True):
-            a, b = np.full_like(t, alpha), np.full_like(t, beta)
-            density, log_slope = weight * logit_density(a, b, x, y, remainder), a * y - b * x
-            totals[0] += weight * lower_tail(a, b, x, y)
-            totals[1] += density
-            totals[2] += density * log_slope
-            totals[3] += density * (log_slope * log_slope + (a + b) * x * y)
+        size = self._a.size
+        for at in np.array_split(np.arange(t.size), 1 + t.size * size // _VALUES_AT_ONCE):
+            x, y = expit(t[at]).repeat(size), expit(-t[at]).repeat(size)
+            a, b, remainder = (np.tile(each, at.size) for each in (self._a, self._b, self._remainders))
+            density, log_slope = logit_density(a, b, x, y, remainder), a * y - b * x
+            terms = [lower_tail(a, b, x, y), density, density * log_slope, density * (log_slope**2 + (a + b) * x * y)]
+            totals[:, at] = (np.reshape(terms, (4, at.size, size)) * self._weights).sum(axis=2)
         return totals
 
 

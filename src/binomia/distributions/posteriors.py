@@ -32,14 +32,19 @@ def summarise(prior: Prior, successes: Floats, trials: Floats, mass: float) -> d
 
 
 def summarise_in_blocks(summary: Callable[..., Any], k: Floats, n: Floats, width: int) -> dict[str, Floats]:
-    """The mean, low and high that `summary` gives for columns of counts, holding `width` numbers for each group."""
-    found, block = np.empty((3, k.size)), max(1, 4 * BLOCK // width)
+    """The mean, low and high that `summary` gives."""
+    return dict(zip(("mean", "low", "high"), in_blocks(summary, k, n, width, rows=3), strict=True))
+
+
+def in_blocks(summary: Callable[..., Any], k: Floats, n: Floats, width: int, *, rows: int = 1) -> Floats:
+    """The rows that `summary` gives for columns of counts, holding `width` numbers for each group."""
+    found, block = np.empty((rows, k.size)), max(1, 4 * BLOCK // width)
 
     def work(at: slice, _: object) -> None:
         found[:, at] = summary(k[at, None], n[at, None])
 
     in_pieces(work, k.size, block, threads_for(k.size, block))
-    return dict(zip(("mean", "low", "high"), found, strict=True))
+    return found
 
 
 def update_each(priors: Any, successes: ArrayLike, trials: ArrayLike) -> "Posteriors":
