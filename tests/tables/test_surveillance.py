@@ -162,7 +162,7 @@ def test_a_group_that_starts_late_is_counted_as_when_alone():
 
 
 def test_a_column_for_each_date():
-    path, options = FILES / "dates_as_columns.csv", {"dates": "columns", "date_order": "mdy"}
+    path, options = FILES / "dates_as_columns.csv", {"dates": "columns"}
     table = bn.incidence(path, by="town", cumulative=True, wide=True, **options)
     assert days(table.pop("date")) == ["03-03", "03-04", "03-05"]
     assert table.to_dict("list") == {"cases_Ashwick": [1, 3, 5], "cases_Brindle": [0, 2, 5]}
@@ -232,3 +232,14 @@ def test_rt_takes_year_week_and_place():
     options = {"time": YEAR_AND_WEEK, "weeks": "mmwr", "where": {"town": "a"}}
     fit = bn.rt(data, generation="gamma(2.5, 0.5)", ess=100, rng=1, **options)
     assert fit.observed.calendar.spell(fit.observed.steps[-1] * float(fit.model.dt), ended=True) == "2025-02-08"
+
+
+def test_no_dated_column_is_passed_over():
+    with pytest.raises(bn.InputError, match="date_order"):
+        bn.incidence({"1/1/31": [1], "1/2/31": [2], "1/3/31": [3]}, dates="columns")
+    weeks = {"2020-12": [1], "2020-13": [2], "2020-14": [4], "Total": [7]}
+    assert bn.incidence(weeks, dates="columns")["cases"].tolist() == [1, 2, 4]
+    with pytest.raises(bn.InputError, match="'2031-03-32' is not a date"):
+        bn.incidence({"2031-03-31": [1], "2031-03-32": [2]}, dates="columns")
+    with pytest.raises(bn.InputError, match="did you mean 'town'"):
+        bn.incidence(FILES / "dates_as_columns.csv", dates="columns", by="twon")

@@ -1,5 +1,6 @@
 """Tables that hold counts already: telling them from line lists, and turning a column for each date into rows."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from binomia.errors import InputError, quote
-from binomia.tables.dates import looks_like_date
+from binomia.tables.dates import BadDate, looks_like_date, parse_dates
 from binomia.tables.groups import number_groups
 from binomia.tables.table import Table
 
@@ -55,13 +56,24 @@ def _is_even(head: Table, time: Sequence[str]) -> bool:
     return len(gaps) + 1 >= _LONG_SERIES and bool((gaps == gaps[0]).all())
 
 
-def date_columns(table: Table) -> list[str]:
-    return [column for column in table.columns if looks_like_date(column)]
+def _date_columns(table: Table) -> list[str]:
+    """Also those whose headers only begin as dates do, so that a mistyped one is refused and not passed over."""
+    return [column for column in table.columns if looks_like_date(column) or re.match(r"\d+[-/.W]+\d", column)]
+
+
+def _daily_order(headers: Sequence[str]) -> str | None:
+    """The order that makes 3/3/31, 3/4/31, 3/5/31 a run of days. But 1/1, 1/2, 1/3 may as well be months."""
+    for order in ("mdy", "dmy") if len(headers) > 2 else ():
+        with contextlib.suppress(BadDate):
+            days = pd.DatetimeIndex(parse_dates(headers, order)).sort_values()
+            if (np.diff(days) == np.timedelta64(1, "D")).all() and (days.month != 1).any():
+                return order
+    return None
 
 
 def dates_as_rows(table: Table, time: str, by: Sequence[str], name: str) -> Table:
     """The columns `time`, `by` and `name`. Rows of one group, such as a country's provinces, are added up."""
-    if not (dates := date_columns(table)):
+    if not (dates := _date_columns(table)):
         raise InputError(f"{table.name} has no column headed by a date; leave out dates, and give time")
     group, _ = number_groups({column: table.groups(column) for column in by}, len(table), table.options.spellings)
     cells = pd.DataFrame({date: table.counts(date, blanks=True) for date in dates})
@@ -71,4 +83,5 @@ def dates_as_rows(table: Table, time: str, by: Sequence[str], name: str) -> Tabl
     long = table.take(np.repeat(np.unique(group, return_index=True)[1], len(dates)))
     columns = [pd.Series(np.tile(np.array(dates, object), len(sums))), *map(long.raw, by)]
     columns.append(pd.Series(sums.to_numpy().ravel()).astype("Int64"))
+    long = replace(long, options=replace(table.options, date_order=table.options.date_order or _daily_order(dates)))
     return replace(long, columns=[time, *by, name], cells=columns, head=[each.iloc[:1] for each in columns])

@@ -50,13 +50,11 @@ def find_column(columns: Sequence[str], column: str, table: str) -> int:
     """The position of the column spelt exactly so, or else of the one that differs only in case and spacing."""
     found = [at for at, name in enumerate(columns) if name == column]
     found = found or [at for at, name in enumerate(columns) if name_key(name) == name_key(column)]
-    if not found and sum(map(looks_like_date, columns[:20])) > 1:
-        raise InputError(
-            f"{table} has no column {quote(column)}, but a column for each date; incidence reads that with the option "
-            "dates set to columns"
-        )
     if not found:
-        raise unknown_name("column", column, columns, place=table)
+        error = unknown_name("column", column, columns, place=table)
+        if sum(map(looks_like_date, columns[:20])) > 1:
+            raise InputError(f"{error} (for a column for each date, use incidence and set the option dates to columns)")
+        raise error
     if len(found) > 1:
         raise InputError(f"{table}: {len(found)} columns are named {quote(column)}; rename all but one")
     return found[0]

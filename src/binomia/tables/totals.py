@@ -69,7 +69,7 @@ def without_coded_totals(batches: Iterable[Table], keys: Sequence[str], counts: 
             if batch.options.totals is None:
                 rule = (
                     "marks rows that add up the others, as totals would; set the option totals to drop or keep, or "
-                    f"take them alone with where {column}={quote(code)}"
+                    f"take them alone with the option where"
                 )
                 batch.refuse(marked, column, rule)
             batch = batch.only(~marked)
