@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
-from binomia.errors import InputError, quote
+from binomia.errors import InputError
 from binomia.tables.arrow import is_spelt_within
 from binomia.tables.table import ROWS_SAMPLED, Table, factorize
 
@@ -69,7 +69,7 @@ def without_coded_totals(batches: Iterable[Table], keys: Sequence[str], counts: 
             if batch.options.totals is None:
                 rule = (
                     "marks rows that add up the others, as totals would; set the option totals to drop or keep, or "
-                    f"take them alone with the option where"
+                    "take them alone with the option where"
                 )
                 batch.refuse(marked, column, rule)
             batch = batch.only(~marked)
