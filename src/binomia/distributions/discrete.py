@@ -19,7 +19,7 @@ from binomia.distributions.counts import future_counts, successes_and_trials
 from binomia.distributions.goodness import Check, check_counts
 from binomia.distributions.logmass import binomial_log_likelihood, choose_remainder
 from binomia.distributions.meshes import HIGHEST, LOWEST, Density, LogDensity, Mesh, trace
-from binomia.distributions.posteriors import summarise_in_blocks, update_each
+from binomia.distributions.posteriors import in_blocks, summarise_in_blocks, update_each
 from binomia.distributions.weights import (
     checked_log_weights,
     checked_weights,
@@ -244,15 +244,26 @@ class Discrete(Distribution):
         rates, tail = self._rates(), (1 - mass) / 2
 
         def summary(k: Floats, n: Floats) -> list[Floats]:
-            logs = self.log_probabilities + binomial_log_likelihood(rates, k, n)
-            if (impossible := logs.max(axis=1) == -np.inf).any():
-                raise self._impossible(k[impossible].item(0), n[impossible].item(0))
-            weights = special.softmax(logs, axis=1)
+            weights = self._weights_after(k, n)
             low = (weights.cumsum(axis=1) >= tail * (1 - _ROUNDING)).argmax(axis=1)
             high = (weights[:, ::-1].cumsum(axis=1) > tail * (1 + _ROUNDING)).argmax(axis=1)
             return [(weights * rates).sum(axis=1), rates[low], rates[::-1][high]]
 
         return summarise_in_blocks(summary, successes, trials, width=rates.size)
+
+    def _sf_after(self, successes: Floats, trials: Floats, x: float) -> Floats:
+        first = support.count_up_to(self.values, x)
+
+        def tail(k: Floats, n: Floats) -> Floats:
+            return self._weights_after(k, n)[:, first:].sum(axis=1).clip(0, 1)
+
+        return in_blocks(tail, successes, trials, width=self.values.size)[0]
+
+    def _weights_after(self, k: Floats, n: Floats) -> Floats:
+        logs = self.log_probabilities + binomial_log_likelihood(self._rates(), k, n)
+        if (impossible := logs.max(axis=1) == -np.inf).any():
+            raise self._impossible(k[impossible].item(0), n[impossible].item(0))
+        return special.softmax(logs, axis=1)
 
     def _impossible(self, k: float, n: float) -> InputError:
         return InputError(f"{k:.15g} successes in {n:.15g} trials are impossible under this prior, {self!r}")
@@ -318,3 +329,6 @@ class AdaptiveGrid(Discrete):
     def _summarise_after(self, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
         rows = [(each.mean(), *each.interval(mass)) for each in map(self.after, successes, trials)]
         return dict(zip(("mean", "low", "high"), np.reshape(rows, (-1, 3)).T, strict=True))
+
+    def _sf_after(self, successes: Floats, trials: Floats, x: float) -> Floats:
+        return np.array([each.sf(x) for each in map(self.after, successes, trials)])

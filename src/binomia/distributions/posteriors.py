@@ -24,10 +24,17 @@ def check_prior(prior: object) -> None:
     prior.update(0, 0)  # refuses values that aren't rates
 
 
-def summarise(prior: Prior, successes: Floats, trials: Floats, mass: float) -> dict[str, Floats]:
-    """The columns `mean low high`, and `alpha beta` under a Beta. Counts may be fractions, as faded evidence is."""
+def summarise(
+    prior: Prior, successes: Floats, trials: Floats, mass: float, target: float | None = None
+) -> dict[str, Floats]:
+    """The columns `mean low high`, `alpha beta` under a Beta or a Gamma, and `prob_above` if there is a `target`.
+
+    Counts may be fractions, as faded evidence is.
+    """
     group, distinct = pd.factorize(successes + 1j * trials)  # groups with equal counts share the work
     columns = prior._summarise_after(distinct.real.copy(), distinct.imag.copy(), mass)
+    if target is not None:
+        columns["prob_above"] = prior._sf_after(distinct.real, distinct.imag, target)
     return {name: values[group] for name, values in columns.items()}
 
 

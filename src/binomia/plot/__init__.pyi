@@ -4,6 +4,7 @@ from .distributions import densities as densities
 from .distributions import history as history
 from .distributions import update as update
 from .fits import fit as fit
+from .funnels import funnel as funnel
 from .groups import intervals as intervals
 from .hidden import rt as rt
 from .hidden import states as states

@@ -25,8 +25,8 @@ def intervals(table: pd.DataFrame, *, time: str | None = None, sort: bool = True
     for column in ("mean", "low", "high", *([time] if time else [])):
         if column not in table:
             raise unknown_name("column", column, table.columns, place="table")
-    keys = list(table.columns[: min(table.columns.get_loc(name) for name in RESULT_COLUMNS if name in table)])
-    ends_in_time = keys and ("new_trials" in table or table[keys[-1]].dtype.kind == "M")
+    keys = _keys(table)
+    ends_in_time = keys and ("new_successes" in table or table[keys[-1]].dtype.kind == "M")
     time = time or table.attrs.get("time") or (keys[-1] if ends_in_time else None)
     if time and time in keys:
         return _through_time(styled(ax), table, [key for key in keys if key != time], time)
@@ -41,12 +41,13 @@ def _named(ax: Axes, table: pd.DataFrame, keys: list[str]) -> Axes:
     rows = np.arange(len(table))
     ax.hlines(rows, table["low"], table["high"], color=BLUE, linewidth=1.6, label=_interval(table))
     ax.plot(table["mean"], rows, "o", color=BLUE, markersize=5, label="Posterior mean")
-    if "successes" in table and "trials" in table:
-        observed = table["successes"] / table["trials"].where(table["trials"] > 0)
-        ax.plot(observed, rows, "|", color=VERMILION, markersize=8, markeredgewidth=1.4, label="Observed proportion")
+    if "successes" in table and (size := size_column(table)) in table:
+        observed = scale_of(table) * table["successes"] / table[size].where(table[size] > 0)
+        label = "Observed proportion" if size == "trials" else "Observed rate"
+        ax.plot(observed, rows, "|", color=VERMILION, markersize=8, markeredgewidth=1.4, label=label)
     names = zip(*(table[key].astype(str) for key in keys), strict=True)
     ax.set_yticks(rows, [_name(name) for name in names] if keys else [""] * len(rows))
-    ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel="Rate", ylabel=_name(keys))
+    ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel=rate_label(table), ylabel=_name(keys))
     ax.grid(axis="y", visible=False)
     legend_above(ax)
     return ax
@@ -59,7 +60,10 @@ def _ranked(ax: Axes, table: pd.DataFrame, label: str) -> Axes:
     width = np.clip(250 / len(ranks), 0.3, 1.4)
     ax.vlines(ranks, shown["low"], shown["high"], color=BLUE, alpha=0.4, linewidth=width, label=_interval(table))
     ax.plot(ranks, shown["mean"], ".", color=BLUE, markersize=3, label="Posterior mean")
-    ax.set(xlabel=label + f" ({len(ranks):,} of {len(table):,} shown)" * (len(ranks) < len(table)), ylabel="Rate")
+    ax.set(
+        xlabel=label + f" ({len(ranks):,} of {len(table):,} shown)" * (len(ranks) < len(table)),
+        ylabel=rate_label(table),
+    )
     legend_above(ax)
     return ax
 
@@ -85,9 +89,26 @@ def _through_time(ax: Axes, table: pd.DataFrame, keys: list[str], time: str) -> 
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
     elif table[time].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    ax.set(xlabel=short(time), ylabel="Rate")
+    ax.set(xlabel=short(time), ylabel=rate_label(table))
     legend_above(ax, columns=4 if all(len(label) < 14 for label in ax.get_legend_handles_labels()[1]) else 2)
     return ax
+
+
+def size_column(table: pd.DataFrame) -> str:
+    return "trials" if "trials" in table else "exposure"
+
+
+def scale_of(table: pd.DataFrame) -> float:
+    """The `per` that the table was made with."""
+    return float(table["per"].iloc[0]) if len(table) and "per" in table and "per" not in _keys(table) else 1.0
+
+
+def rate_label(table: pd.DataFrame) -> str:
+    return "Rate" if scale_of(table) == 1 else f"Rate per {scale_of(table):,.12g}"
+
+
+def _keys(table: pd.DataFrame) -> list[str]:
+    return list(table.columns[: min(table.columns.get_loc(name) for name in RESULT_COLUMNS if name in table)])
 
 
 def _interval(table: pd.DataFrame) -> str:

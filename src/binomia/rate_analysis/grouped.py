@@ -10,6 +10,7 @@ import pandas as pd
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
 from binomia.distributions.beta import Beta
+from binomia.distributions.gamma import Gamma
 from binomia.distributions.posteriors import Prior, summarise
 from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
@@ -20,6 +21,9 @@ from binomia.tables.groups import number_groups
 from binomia.tables.periods import Period, Times, for_result, spell
 from binomia.tables.table import Table
 from binomia.tables.tallies import Tally
+
+_RATES = ("mean", "low", "high")
+_FLAT_GAMMA = Gamma(1, 1e-100)  # the same in any unit of exposure
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Plan:
     half_life: float | None
     may_repeat: bool
     batch: batches.Batch | None  # unless there is a time
+    size: str  # "trials" or "exposure"
+    target: float | None  # in the units of `per`
+    per: float
 
 
 def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, plan: Plan) -> pd.DataFrame:
@@ -46,24 +53,27 @@ def table_of_rates(counted: Tally, times: Times | None, previous: Table | None, 
     evidence, names = _evidence(counted, times, previous, plan)
     groups = max(map(len, names.values()), default=1)
     total = accumulate(evidence, groups, plan.period, plan.half_life) if plan.time else add_up(evidence, groups)
-    if (most := total.trials.max()) > MAX_COUNT:
+    if (most := total.trials.max()) > MAX_COUNT and plan.size == "trials":
         raise InputError(f"{counted.table.name}: a group's trials add up to {most:,.0f}; the most is {MAX_COUNT:,}")
 
     columns: dict[str, Any] = {column: values.array.take(total.group) for column, values in names.items()}
     if plan.time is not None and total.time is not None:
         columns[plan.time] = for_result(total.time)
     kind = np.int64 if plan.half_life is None else np.float64
-    columns |= {"successes": total.successes.astype(kind), "trials": total.trials.astype(kind)}
-    if plan.pool:
-        columns |= _pooled(total, plan.mass)
-    else:
-        prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))
-        columns |= summarise(prior, total.successes, total.trials, plan.mass)
+    size_kind = kind if plan.size == "trials" else np.float64
+    columns |= {"successes": total.successes.astype(kind), plan.size: total.trials.astype(size_kind)}
+    columns |= _estimates(total, previous, plan)
     if total.own is not None:
         own = total.own if (total.own % 1).any() else total.own.astype(np.int64)
-        columns |= {"new_successes": own[0], "new_trials": own[1]} | settings.as_columns(plan.period, plan.half_life)
+        if plan.size == "trials":
+            columns |= {"new_successes": own[0], "new_trials": own[1]}
+        else:
+            columns |= {"new_successes": own[0].astype(np.int64), "new_exposure": total.own[1]}
+        columns |= settings.as_columns(plan.period, plan.half_life)
+    if plan.per != 1:
+        columns["per"] = plan.per
     result = pd.DataFrame(columns, copy=False)
-    result.attrs = {"mass": plan.mass, "time": plan.time}
+    result.attrs = {"mass": plan.mass, "time": plan.time} | ({} if plan.target is None else {"target": plan.target})
     if plan.batch:
         result.attrs[batches.FINGERPRINTS] = plan.batch.fingerprints(counted)
     # A lone batch can be known by its counts if saving loses the attrs, but a sum of batches can't.
@@ -98,16 +108,29 @@ def _evidence(
     return Evidence(group, times, counted.successes, counted.trials), names
 
 
-def _pooled(total: Evidence, mass: float) -> dict[str, Floats]:
+def _estimates(total: Evidence, previous: Table | None, plan: Plan) -> dict[str, Floats]:
+    target = None if plan.target is None else plan.target / plan.per
+    if plan.pool:
+        found = _pooled(total, plan.mass, target)
+    elif plan.size == "exposure" and plan.prior is None:
+        found = summarise(_FLAT_GAMMA, total.successes, total.trials, plan.mass, target)
+        found = {name: np.where(total.trials > 0, values, np.nan) for name, values in found.items()}  # it is improper
+    else:
+        prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))
+        found = summarise(prior, total.successes, total.trials, plan.mass, target)
+    return found | {name: found[name] * plan.per for name in _RATES}
+
+
+def _pooled(total: Evidence, mass: float, target: float | None) -> dict[str, Floats]:
     """The groups share a prior, which is learnt afresh in each period."""
     if total.time is None:
-        found = pooled_rates(total.successes, total.trials, mass=mass)
+        found = pooled_rates(total.successes, total.trials, mass=mass, target=target)
     else:
-        found = np.empty((3, len(total.time)))
+        found = np.empty((3 if target is None else 4, len(total.time)))
         order = np.argsort(total.time, kind="stable")
         for rows in np.split(order, np.unique(total.time[order], return_index=True)[1][1:]):
             try:
-                found[:, rows] = pooled_rates(total.successes[rows], total.trials[rows], mass=mass)
+                found[:, rows] = pooled_rates(total.successes[rows], total.trials[rows], mass=mass, target=target)
             except InputError as error:
                 raise InputError(f"in the period of {spell(total.time[rows[0]])}: {error}") from None
-    return dict(zip(("mean", "low", "high"), found, strict=True))
+    return dict(zip((*_RATES, "prob_above"), found, strict=False))

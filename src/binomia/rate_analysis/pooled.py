@@ -1,5 +1,7 @@
 """Pooled groups as distributions: each group's posterior, a new group's, and how the groups rank."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from binomia.arrays import Floats
+from binomia.distributions.beta import Beta
 from binomia.distributions.hierarchy import GroupLikelihood, Nodes, hyperposterior
 from binomia.distributions.mixture_quantiles import logit_quantile_of_each
+from binomia.distributions.posteriors import in_blocks
 from binomia.distributions.roots import Indices
 from binomia.errors import InputError
 from binomia.rate_analysis.interpolation import evaluate_smooth
@@ -22,8 +24,11 @@ _TOLERANCE = 1e-6  # of an interval's ends, in posterior standard deviations
 _VALUES_AT_ONCE = 2**19
 
 
-def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95) -> Floats:
-    """Three rows, from checked counts: each group's posterior mean, and the ends of its equal-tailed interval."""
+def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95, target: float | None = None) -> Floats:
+    """Three rows, from checked counts: each group's posterior mean, and the ends of its equal-tailed interval.
+
+    With a `target`, a fourth row has the chance that the rate is above it.
+    """
     hits = np.asarray(successes, dtype=float)
     misses = np.asarray(trials, dtype=float) - hits
     if not np.any((hits > 0) & (misses > 0)):
@@ -35,7 +40,17 @@ def pooled_rates(successes: ArrayLike, trials: ArrayLike, *, mass: float = 0.95)
     nodes = hyperposterior(GroupLikelihood(hits, misses), depth=14 - math.log(tail))
     distinct, group = np.unique(hits + 1j * misses, return_inverse=True)
     low, high = _intervals(nodes, distinct.real, distinct.imag, tail)
-    return np.array([_means(nodes, distinct.real, distinct.imag), low, high])[:, group]
+    rows = [_means(nodes, distinct.real, distinct.imag), low, high]
+    if target is not None:
+        rows.append(_chances_above(nodes, distinct.real, distinct.imag, target))
+    return np.array(rows)[:, group]
+
+
+def _chances_above(nodes: Nodes, hits: Floats, misses: Floats, target: float) -> Floats:
+    def tail(k: Floats, f: Floats) -> Floats:
+        return Beta(nodes.alpha + k, nodes.beta + f).sf(target) @ nodes.weights
+
+    return in_blocks(tail, hits, misses, width=4 * len(nodes.weights))[0].clip(0, 1)
 
 
 def _means(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:

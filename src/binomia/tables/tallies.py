@@ -44,11 +44,13 @@ def tally(
     time: Sequence[str] = (),
     successes: str | None = None,
     trials: str | None = None,
+    is_exposure: bool = False,
     by_day: str | None = None,
     watch: Callable[[Tally], object] = lambda _: None,
 ) -> Tally:
     """Count the rows that aren't totals. Without `trials` each is one trial, and without `successes` too, a success.
 
+    With `is_exposure`, `trials` holds amounts such as person-years, which need not be whole or bound the successes.
     `by_day` is the key, if any, whose time of day doesn't matter. `watch` is shown each batch before it is merged.
     """
     keys = [*by, *time]
@@ -68,7 +70,7 @@ def tally(
     def counted(numbered: tuple[int, Table]) -> tuple[Tally, Tally]:
         number, batch = numbered
         find_columns(batch.columns, named, batch.name)
-        part = Tally(batch, *_counts(batch, successes, trials))
+        part = Tally(batch, *_counts(batch, successes, trials, is_exposure))
         return part, merged(part) if number else part  # the first may be all there is
 
     batches = read_batches(data, Request(named, options, only_expected=True, names=by))
@@ -90,13 +92,21 @@ def tally(
             raise InputError(f"{table.name} has no rows of data")
         return Tally(table.take(kept), hits[kept], tries[kept])
     is_telling = options.totals != "keep" and is_long and last[0] > 0 and last[1] >= _LEAST_TELLING_TOTAL
-    return replace(whole, may_end_in_total=is_telling and (2 * last[0], 2 * last[1]) == (hits.sum(), tries.sum()))
+    is_sum = 2 * last[0] == hits.sum() and abs(2 * last[1] - tries.sum()) <= 1e-13 * last[1]  # exposures are rounded
+    return replace(whole, may_end_in_total=is_telling and is_sum)
 
 
-def _counts(table: Table, successes: str | None, trials: str | None) -> tuple[NDArray[Any], NDArray[Any]]:
+def _counts(
+    table: Table, successes: str | None, trials: str | None, is_exposure: bool
+) -> tuple[NDArray[Any], NDArray[Any]]:
     if successes is None or trials is None:
         ones = np.broadcast_to(np.int64(1), len(table))
         return ones if successes is None else table.flags(successes), ones
+    if is_exposure:
+        hits, amounts = table.counts(successes), table.numbers(trials)
+        table.refuse(amounts < 0, trials, "is negative, which an exposure can't be")
+        table.refuse((amounts == 0) & (hits > 0), trials, "leaves no exposure for the row's events")
+        return hits, amounts
     hits, tries = table.counts(successes), table.counts(trials)
     if (excess := hits > tries).any():
         row = int(excess.argmax())
