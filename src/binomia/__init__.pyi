@@ -9,11 +9,14 @@ from .exact.households import households as households
 from .exact.sizes import final_size as final_size
 from .exact.sizes import major_outbreak as major_outbreak
 from .filtering.likelihood import log_likelihood as log_likelihood
+from .fitting.backtesting import backtest as backtest
 from .fitting.fit import fit as fit
 from .fitting.panel_result import PanelFit as PanelFit
 from .fitting.ranking import compare_fits as compare_fits
 from .fitting.result import Fit as Fit
 from .fitting.transmission import rt as rt
+from .forecasting.scores import score as score
+from .forecasting.submissions import quantiles as quantiles
 from .models.model import Model as Model
 from .rate_analysis.best import prob_best as prob_best
 from .rate_analysis.comparison import compare as compare

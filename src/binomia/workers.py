@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from binomia.errors import InputError
+from binomia.errors import InputError, quote
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -82,6 +82,11 @@ def in_pieces(work: Callable[[slice, Cancellation], object], size: int, piece: i
     with on_threads(work, pieces(0, size, piece), threads) as finished:
         for _ in finished:
             pass
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not callable(getattr(executor, "submit", None)):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {quote(executor)}")
 
 
 def on_executor(

@@ -33,6 +33,8 @@ COMMANDS = {
     "fit": "Estimate the parameters that have priors from a table of counts.",
     "rt": "Estimate the reproduction number through time from a table of cases, and forecast two weeks.",
     "forecast": "Carry a fitted outbreak on from its last row of data.",
+    "score": "Score forecast quantiles against what happened.",
+    "backtest": "Refit a model as of past dates, and score its forecasts against a baseline's.",
     "households": "Estimate the Reed-Frost transmission probability from the final sizes of household outbreaks.",
 }
 _PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}

@@ -1,19 +1,24 @@
 """The `forecast` command."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
 from binomia.cli.model_options import Keep, Runs, exit_unless_converged, parse_changes, report_seed
-from binomia.cli.options import Out, Plot, Seed, Threads
+from binomia.cli.options import PERIOD, Out, Plot, Seed, Threads, WeekEnds
+from binomia.cli.output import show
 from binomia.cli.simulate import show_runs
-from binomia.cli.values import parse_names
+from binomia.cli.values import parse_list, parse_names
+from binomia.errors import InputError
+
+SavedFit = Annotated[str, typer.Argument(metavar="FIT", help="A .nc file that fit --out wrote.")]
 
 
 def forecast(
-    file: Annotated[str, typer.Argument(metavar="FIT", help="A .nc file that fit --out wrote.")],
+    file: SavedFit,
     until: Annotated[str, typer.Option(metavar="TIME", help="When to stop: a time in the model, or a date.")],
     settings: Annotated[
         list[str] | None,
@@ -26,6 +31,18 @@ def forecast(
     runs: Runs = 1000,
     every: Annotated[float | None, typer.Option(metavar="TIME", help="The time between rows.")] = None,
     keep: Keep = None,
+    quantiles: Annotated[
+        bool, typer.Option("--quantiles", help="Give each period's quantiles, as forecast hubs take them.")
+    ] = False,
+    period: Annotated[str | None, PERIOD] = None,
+    week_ends: WeekEnds = None,
+    reference_date: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The end of horizon 0. By default, the last whole period's.")
+    ] = None,
+    levels: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The quantiles' levels. By default, the hubs' 23.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="NAME", help="The hub's name for the observation.")] = None,
     seed: Seed = None,
     threads: Threads = None,
     out: Out = None,
@@ -38,13 +55,30 @@ def forecast(
     Example:
       binomia fit examples/boarding_school.toml examples/boarding_school.csv --out flu.nc
       binomia forecast flu.nc --until 20 --set gamma=1 --plot forecast.png
+      binomia forecast flu.nc --until 20 --quantiles --out quantiles.csv
     """
+    hub: dict[str, Any] = {"period": period, "week_ends": week_ends, "reference_date": reference_date, "target": target}
+    hub |= {} if levels is None else {"levels": parse_list("--levels", levels, dated=False)}
+    for name in (name for name, value in hub.items() if value is not None and not quantiles):
+        raise InputError(f"--{name.replace('_', '-')} is for --quantiles; add that")
     fit, kept = bn.Fit.load(file), parse_names(keep)
     changes = parse_changes(fit.model, settings)
     result = fit.forecast(until=until, runs=runs, changes=changes, every=every, keep=kept, rng=seed, threads=threads)
-    show_runs(result, out, with_flows=bool(kept), first=1)
+    if quantiles:
+        table = bn.quantiles(result, **hub)
+        show(table, out, terminal=_side_by_side(table), title=f"Quantiles, with seed {result.attrs['seed']}")
+    else:
+        show_runs(result, out, with_flows=bool(kept), first=1)
     report_seed(seed, result)
     if plot:
         with cli.drawing(plot):
             bn.plot.fit(fit, forecast=result)
     exit_unless_converged(fit)
+
+
+def _side_by_side(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each forecast, with a few of its levels."""
+    tasks = list(table.loc[:, :"output_type"].columns[:-1])
+    wide = table.pivot_table("value", tasks, "output_type_id", sort=False)
+    usual = wide.columns.intersection([0.05, 0.25, 0.5, 0.75, 0.95])
+    return (wide[usual] if len(usual) == 5 else wide).rename(columns=lambda level: f"{100 * level:g}%")

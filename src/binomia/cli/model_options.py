@@ -15,9 +15,9 @@ from binomia.cli.values import parse_settings, parse_value
 from binomia.models.files import read_keys
 
 if TYPE_CHECKING:
-    import xarray as xr
+    pass
 
-_NOT_CONVERGED = 3
+NOT_CONVERGED = 3
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a built-in's name such as sir.")]
 Set = Annotated[
@@ -73,7 +73,7 @@ def moment(until: str) -> str:
         return until if ":" in until else f"the end of {until}"
 
 
-def report_seed(given: int | None, result: "xr.Dataset") -> None:
+def report_seed(given: int | None, result: Any) -> None:
     """A terminal shows the seed in the title. Elsewhere, a fresh one would be lost."""
     if given is None and "seed" in result.attrs and not sys.stdout.isatty():
         notice(f"to repeat this, add --seed {result.attrs['seed']}")
@@ -82,4 +82,4 @@ def report_seed(given: int | None, result: "xr.Dataset") -> None:
 def exit_unless_converged(fit: "bn.Fit | bn.PanelFit") -> None:
     if fit.warning:
         warnings.warn(fit.warning, stacklevel=2)  # again, so that it is the last thing said
-        raise typer.Exit(_NOT_CONVERGED)
+        raise typer.Exit(NOT_CONVERGED)

@@ -54,8 +54,12 @@ def parse_value(place: str, text: str, *, dated: bool) -> Any:
 
 
 def parse_values(name: str, text: str, *, dated: bool = False) -> list[Any]:
+    return parse_list(f"--vary {name}", text, dated=dated)
+
+
+def parse_list(option: str, text: str, *, dated: bool) -> list[Any]:
     """A comma list, or start:stop:step with the stop included. Between dates, the step is in days."""
-    place, listed = f"--vary {name}={quote(text)}", [part.strip() for part in text.strip("[]").split(",")]
+    place, listed = f"{option}={quote(text)}", [part.strip() for part in text.strip("[]").split(",")]
     for part in re.split("[,:]", text.strip("[]")):
         _refuse_unclear_date(place, part.strip(), dated)
     if not re.search(_DATE, text):

@@ -43,6 +43,13 @@ def running_totals(model: Model, cumulative: Any) -> tuple[str, ...] | None:
     return tuple(column for column in flows if column in names)
 
 
+def may_be_totals(name: str, column: str) -> InputError:
+    return InputError(
+        f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
+        "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
+    )
+
+
 def looks_like_totals(counts: Floats) -> bool:
     rises = np.diff(counts[counts >= 0])
     return bool(len(rises) + 1 >= _LONG_COLUMN and rises.min() >= 0 and (rises > 0).mean() > 0.5)

@@ -17,6 +17,7 @@ from binomia.filtering.coverage import (
     absent_rows,
     flow_columns,
     looks_like_totals,
+    may_be_totals,
     new_counts,
     running_totals,
 )
@@ -93,9 +94,9 @@ def read_observed(
 
     stored, may_be_weeks = table.raw(time), len(named) > 1 or table.options.weeks
     is_plain = stored.dtype.kind in "iuf" and not (may_be_weeks or (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any())
-    given = table.numbers(time) if is_plain else _row_times(table, named)
+    given = table.numbers(time) if is_plain else row_times(table, named)
     if isinstance(start, str) and "-W" in start:
-        start = spell(_row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
+        start = spell(row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
     order = np.argsort(given, kind="stable")
     calendar: Calendar | None
     # Rows with times of day are instants, whereas a model's start names the day that ends at its time 0.
@@ -145,7 +146,7 @@ def read_observed(
     return Model(**model.to_dict() | keys) if keys else model, observed
 
 
-def _row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
+def row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
     """A row's count runs up to its time, so a week stands for its last day."""
     dated = read_times(table, columns)
     return dated.ends if dated.are_weeks else dated.starts
@@ -158,10 +159,7 @@ def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> 
     new = {column: cells[column] for column in flow_columns(model) if column not in totals}
     for column, counts in new.items():
         if written.cumulative is None and looks_like_totals(counts):
-            raise InputError(
-                f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
-                "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
-            )
+            raise may_be_totals(name, column)
     back_from = functools.partial(spacing.rows_between, model, written.calendar)
     is_spaced = spacing.regular or (written.gaps and len(written.steps) > 1)
     blanks, doubts = absent_rows(written.steps, new, back_from, written.gaps if new and is_spaced else "carried")

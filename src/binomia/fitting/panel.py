@@ -25,7 +25,7 @@ from binomia.tables.groups import number_groups
 from binomia.tables.options import ReadOptions, column_name
 from binomia.tables.reading import Data, Table, open_table
 from binomia.tables.weeks import time_columns
-from binomia.workers import NEVER, Cancellation, on_executor, on_threads
+from binomia.workers import NEVER, Cancellation, check_executor, on_executor, on_threads
 
 Label = Any
 Parts = Mapping[Label, tuple[Model, Observed] | InputError]  # each unit's model and rows, or why it has none
@@ -93,8 +93,7 @@ def estimate_units(
     earlier: Mapping[Label, Fit] | None = None,
 ) -> Estimates:
     """`earlier` has fits of the units to start from."""
-    if executor is not None and not callable(getattr(executor, "submit", None)):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {quote(executor)}")
+    check_executor(executor)
     failures = {label: str(part) for label, part in parts.items() if isinstance(part, InputError)}
     ready = {label: part for label, part in parts.items() if not isinstance(part, InputError)}
     common = _common([model for model, _ in ready.values()], by, shared) if ready else ()

@@ -21,6 +21,8 @@ from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel import Label, Parts, estimate_units, read_units, seed_of
 from binomia.fitting.result import Fit
 from binomia.fitting.summaries import Summarised
+from binomia.forecasting.forecasts import observed_names
+from binomia.forecasting.records import Record, as_attribute
 from binomia.models.model import Model
 from binomia.models.schema import within
 from binomia.simulation.ensemble import attributes
@@ -104,7 +106,9 @@ class PanelFit(Summarised):
 
     def forecast(self, *, until: Any, **options: Any) -> xr.Dataset:
         """As for a `Fit`, by (run, time, unit). Each unit carries on from its own last row."""
-        return self._marked(self._runs(Fit.forecast, until=until, **options))
+        records = {label: Record.of(fit.model, fit.observed) for label, fit in self.units.items()}
+        carried = as_attribute(records, observed_names(self.model), self.by)
+        return self._marked(self._runs(Fit.forecast, until=until, **options).assign_attrs(carried))
 
     def scenarios(self, cases: Mapping[str, Mapping[str, Any]], **options: Any) -> xr.Dataset:
         """As for a `Fit`, by (scenario, run, unit). Select or sum the units before taking `differences`."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any
@@ -32,6 +33,7 @@ from binomia.tables.weeks import read_times, time_columns
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
 _QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases
+_FROM_COUNTS = re.compile(r"weekday_centre|-?\d+\.\d\d(?=, 1\.5\))")
 _WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
 
 
@@ -146,6 +148,15 @@ def _suited(model: Model, observed: Observed) -> Model:
     )
 
 
+def _without_counts(model: Model) -> dict[str, Any]:
+    """Its keys, but for all that `_suited` takes from the counts."""
+    keys = model.to_dict()
+    keys.pop("start", None)
+    keys["parameters"].pop("weekday_centre", None)
+    keys["priors"] = {name: _FROM_COUNTS.sub("0", str(law)) for name, law in keys.get("priors", {}).items()}
+    return keys
+
+
 def _with_quiet_days(model: Model, weekdays: Integers, counts: Floats) -> Model:
     """With the prior moved down for a day of the week that has next to no reports, which it would take for scatter."""
     found, usual = np.bincount(weekdays, counts, 7) + 0.5, np.bincount(weekdays, minlength=7) * counts.mean() + 0.5
@@ -156,6 +167,18 @@ def _with_quiet_days(model: Model, weekdays: Integers, counts: Floats) -> Model:
     keys["parameters"]["weekday_centre"] = np.where(is_quiet, np.log(found / usual), 0).round(2).tolist()
     keys["priors"]["by_weekday"] = "lognormal(weekday_centre, 0.4)"
     return Model(**keys)
+
+
+def suited_again(model: Model, whole: Observed, part: Observed) -> Model:
+    """The model that `rt` would make for a `part` of the rows, if it made this one, perhaps before an update."""
+    keys = model.to_dict()
+    try:
+        plain = _renewal(next(iter(model.observations)), *(keys["parameters"][x] for x in ("generation", "delay")))
+    except (KeyError, InputError):
+        return model
+    if _without_counts(_suited(plain, whole)) != _without_counts(model):
+        return model
+    return Model(**_suited(plain, part).to_dict() | ({"start": str(part.calendar)} if part.calendar else {}))
 
 
 def _with_pattern(model: Model, pattern: str) -> Model:

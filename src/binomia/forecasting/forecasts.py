@@ -19,6 +19,7 @@ from binomia.filtering.coverage import flow_columns
 from binomia.filtering.filters import Filter
 from binomia.filtering.spacing import median_gap
 from binomia.forecasting.posterior import Posterior, filters_for
+from binomia.forecasting.records import Record, as_attribute
 from binomia.forecasting.regrouping import added_up, is_divisible
 from binomia.kernels.streams import name_code
 from binomia.models.model import Model
@@ -59,8 +60,9 @@ def forecast(
     result = future.trajectories(stops, [column for column in model.observations if column not in by_row])
     for column, counts in future.observations(rows, by_row).items():
         result[observed_name(model, column)] = (("run", "time"), added_up(counts, rows, stops), {"role": "observation"})
-    observed = [observed_name(model, column) for column in model.observations]
+    observed = list(observed_names(model).values())
     ordered = result[[*(name for name in result.data_vars if name not in observed), *observed]]
+    ordered.attrs |= as_attribute({None: Record.of(fit.model, fit.observed)}, observed_names(model))
     return dated(ordered.assign_coords(result.coords), fit.observed.calendar)
 
 
@@ -176,6 +178,10 @@ def usual_horizon(fit: Posterior) -> float:
     reports = max(last // (3 * stride), 2)
     step = _reports(fit, last + 2 * reports * stride, None)[reports]
     return float(times_of(fit.model, np.array(step), start=fit.observed.start))
+
+
+def observed_names(model: Model) -> dict[str, str]:
+    return {column: observed_name(model, column) for column in model.observations}
 
 
 def observed_name(model: Model, column: str) -> str:

@@ -1,3 +1,4 @@
+from .backtests import backtest as backtest
 from .contrasts import comparison as comparison
 from .differences import scenarios as scenarios
 from .distributions import densities as densities

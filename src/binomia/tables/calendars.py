@@ -142,7 +142,7 @@ def day_of_month(dates: Dates) -> int:
     return day * bool((months_after(dates[0], month_numbers(dates) - month_numbers(dates[0]), day) == dates).all())
 
 
-def months_after(date: np.datetime64, months: Any, day: int) -> Any:
+def months_after(date: Any, months: Any, day: int) -> Any:
     """That `day` of the month, or its last, so many months after the date, and at the same hour."""
     month = date.astype("datetime64[M]") + np.asarray(months).astype("timedelta64[M]")
     days = np.minimum(month + (day - 1) * _DAY, month + np.timedelta64(1, "M") - _DAY)
