@@ -24,7 +24,7 @@ _GOOD, _POOR = 0.3, 0.03  # effective draws for each proposal
 _LEAST_CHANCE = 0.1  # of being filtered, which bounds the harm that a wrong guess can do
 _MOST_REFITS, _MOST_AT_ONCE = 6, 100_000
 _ENDS, _LARGE_STATE = 6, 200
-_MARGIN = 500  # effective draws: with fewer than about 900, some r_hat is over its limit by chance
+_MARGIN = 350  # effective draws: with fewer than about 750, some r_hat is over its limit by chance
 
 
 class _Seen:
@@ -78,7 +78,8 @@ def sample(
                 return None
             if held + effective >= 1.2 * ess or target.spent >= 1:
                 shares = relative(log_weights) * (effective / relative(log_weights).sum())
-                trace = drawn(target, [*([carried[:2]] if carried else []), (pool, shares)], ess)
+                order = target.generator.permutation(len(pool))  # so that one chance rift between chains doesn't last
+                trace = drawn(target, [*([carried[:2]] if carried else []), (pool[order], shares[order])], ess)
                 diagnoses = diagnose_all(target, trace)
                 if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or target.spent >= 1:
                     every = np.append(log_weights, np.full(proposed - len(pool), -np.inf))
@@ -89,7 +90,7 @@ def sample(
             is_poor = (effective < _POOR * len(pool) and len(pool) >= 2 * pilot) or effective > 8 * (_MARGIN + ess)
             if is_poor or (left > wanted / attainable * 1.3**refits and refits < _MOST_REFITS):
                 break
-            size = int(np.clip(left, len(pool) / 6 + 64, len(pool) + 64))
+            size = int(np.clip(left, len(pool) / 10 + 64, len(pool) + 64))
         seen.add(pool.z, log_weights)
         proposal, screen = proposal.refitted(seen.z, seen.log_weights), False
     return None

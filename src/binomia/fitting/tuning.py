@@ -9,7 +9,7 @@ from binomia.filtering.resampling import EFFECTIVE, LOG_MEAN
 from binomia.fitting.target import Target
 
 HARMFUL_NOISE, HOPELESS_NOISE = 1.6, 3.0
-_IDEAL_NOISE, _TOLERABLE_NOISE = 0.85, 1.0  # effective draws are cheapest near 1, and safer below it
+_IDEAL_NOISE, _TOLERABLE_NOISE = 0.85, 0.95  # effective draws are cheapest near 1, but steadier below it
 _GUIDED_PARTICLES, _BLIND_PARTICLES = 32, 64
 # A fit is not begun if it would be slow because of a row that the model all but rules out.
 _PROBING_PARTICLES, _SLOW_SHARE, _USUAL_EVALUATIONS, _ABSURD = 1024, 0.04, 4000, -25.0
@@ -26,7 +26,7 @@ def tune(target: Target, z: Floats) -> None:
         best = min((price for price, _, _ in tried.values()), default=math.inf)
         while target.work < best:
             is_dear = target.particles * _TRIAL_SHARE >= target.most_particles
-            noise = target.noise(z[target.generator.integers(len(z), size=6 if is_dear else 16)])
+            noise = target.noise(z[target.generator.integers(len(z), size=6 if is_dear else 24)])
             tried[guided] = target.work * math.exp(noise**2), target.particles, noise
             if noise <= _TOLERABLE_NOISE or target.spent >= 1 or (is_dear and noise > HOPELESS_NOISE):
                 break

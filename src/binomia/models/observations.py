@@ -14,13 +14,16 @@ from binomia.models.graph import ZERO, Node, apply, where
 from binomia.models.requirements import Requirement
 
 
-def log_poisson(y: Node, mean: Node) -> Node:
-    """log(mean^y exp(-mean) / y!) for a real y of 0 or more."""
+def _deviance(y: Node, mean: Node) -> Node:
     gap = y - mean
     log_ratio = apply("log1p", apply("abs", gap / apply("min", y, mean)))  # the mean may be -0.0
-    deviance = y * where(apply("less", gap, 0), -log_ratio, log_ratio) - gap
+    return y * where(apply("less", gap, 0), -log_ratio, log_ratio) - gap
+
+
+def log_poisson(y: Node, mean: Node) -> Node:
+    """log(mean^y exp(-mean) / y!) for a real y of 0 or more."""
     normaliser = apply("stirling_error", apply("max", y, 1e-300)) + apply("log", y * (2 * math.pi)) * 0.5
-    return -where(apply("equal", y, 0), mean, deviance + normaliser)
+    return -where(apply("equal", y, 0), mean, _deviance(y, mean) + normaliser)
 
 
 def log_binomial(y: Node, n: Node, p: Node, q: Node) -> Node:
@@ -32,8 +35,8 @@ def log_binomial(y: Node, n: Node, p: Node, q: Node) -> Node:
 def _log_negative_binomial(y: Node, mean: Node, size: Node) -> Node:
     # The last of y + size trials is the size-th success, which leaves a binomial times size / (y + size).
     rate = (y + size) / (mean + size)
-    terms = log_poisson(y, mean * rate) + log_poisson(size, size * rate) - log_poisson(y + size, y + size)
-    return terms - apply("log1p", y / size)
+    normaliser = apply("stirling_error", y + size) - apply("stirling_error", size) - apply("log1p", y / size) * 0.5
+    return log_poisson(y, mean * rate) - _deviance(size, size * rate) + normaliser
 
 
 def _log_beta_binomial(y: Node, n: Node, p: Node, size: Node) -> Node:
