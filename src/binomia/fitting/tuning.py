@@ -30,7 +30,7 @@ def tune(target: Target, z: Floats) -> None:
             tried[guided] = target.work * math.exp(noise**2), target.particles, noise
             if noise <= _TOLERABLE_NOISE or target.spent >= 1 or (is_dear and noise > HOPELESS_NOISE):
                 break
-            if target.work * noise**2 * 2 > best or not target.add_particles(min((noise / _IDEAL_NOISE) ** 2, 4)):
+            if target.work * noise**2 > best or not target.add_particles(min((noise / _IDEAL_NOISE) ** 2, 4)):
                 break
     guided = min(tried, key=tried.__getitem__)
     _, particles, noise = tried[guided]
