@@ -27,7 +27,8 @@ class QuantileTable:
         levels = special.ndtr(np.linspace(-7, 7, max(5, min(113, 1024 // a.size)) | 1))
         nodes = elementwise(logit_quantile, a[:, None], b[:, None], levels)
         if nodes.size > _MOST_NODES:  # so many overlap that a selection will do, and the table's cost stays linear
-            nodes = np.quantile(nodes, np.linspace(0, 1, _MOST_NODES // 6))
+            heaviest = nodes[np.argsort(weights)[-20:]]
+            nodes = np.append(heaviest, np.quantile(nodes, np.linspace(0, 1, _MOST_NODES // 6)))
         self.logits = np.union1d(np.clip(nodes, -WIDEST_LOGIT, WIDEST_LOGIT), [-WIDEST_LOGIT, WIDEST_LOGIT])
         with np.errstate(all="ignore"):
             self._remainders = beta_remainder(a, b)

@@ -77,7 +77,8 @@ def curve(distribution: Distribution, window: Window) -> tuple[np.ndarray, np.nd
         return (values if values.dtype.kind in "iuf" else np.arange(len(values))), distribution.probabilities
     else:
         parts = distribution.components if isinstance(distribution, Mixture) else [distribution]
-        spans = (window, *(part.interval(0.9999) for part in parts))
+        # The hundreds of Betas in a pooled posterior overlap, and need no points of their own.
+        spans = (window, *(part.interval(0.9999) for part in (parts if len(parts) <= 20 else [distribution])))
         x = np.concatenate([np.linspace(*ends, _POINTS) for ends in spans])
     inset = (window[1] - window[0]) * 1e-4  # a density may be infinite at 0 or 1
     x = np.unique(x.clip(window[0] + inset, window[1] - inset))

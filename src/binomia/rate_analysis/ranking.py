@@ -47,8 +47,8 @@ def chances_of_lowest(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:
     for weights, panels in _marches(nodes, hits, misses, repeats, _STEP_FOR_LOWEST):
         for active, masses, cdfs, passed in panels:
             above = np.maximum(1 - cdfs, 1e-30)
-            all_above = np.exp(np.log(above) @ repeats[active]) * (passed == 0)[:, None]
-            chances[active] += np.tensordot(weights[:, None] * all_above, masses / above)
+            all_above = np.exp(_over_groups(np.log(above), repeats[active])) * (passed == 0)[:, None]
+            chances[active] += np.einsum("np,npg->g", weights[:, None] * all_above, masses / above)
             if all_above[:, -1].max() < 1e-10:
                 break
     chances = np.maximum(chances, 0)
@@ -61,9 +61,19 @@ def expected_ranks(nodes: Nodes, hits: Floats, misses: Floats) -> Floats:
     below, total = np.zeros((2, len(hits)))
     for weights, panels in _marches(nodes, hits, misses, repeats, _STEP_FOR_RANKS):
         for active, masses, cdfs, passed in panels:
-            below[active] += np.tensordot(weights[:, None] * (cdfs @ repeats[active] + passed[:, None]), masses)
-            total[active] += weights @ masses.sum(axis=1)
+            lower = _over_groups(cdfs, repeats[active]) + passed[:, None]
+            below[active] += np.einsum("np,npg->g", weights[:, None] * lower, masses)
+            total[active] += np.einsum("n,npg->g", weights, masses)
     return (below / total + 0.5).clip(1, len(group))[group]  # a group has counted itself as a half
+
+
+def _over_groups(values: np.ndarray, repeats: Floats) -> Floats:
+    return np.einsum("...g,g->...", values, repeats)
+
+
+def _product(small: Floats, wide: Floats) -> Floats:
+    """`small @ wide`, in strips too narrow for BLAS to start threads, which on a busy machine cost tenfold."""
+    return np.concatenate([small @ wide[..., at : at + 1024] for at in range(0, max(wide.shape[-1], 1), 1024)], axis=-1)
 
 
 def _distinct(hits: Floats, misses: Floats) -> tuple[Indices, Floats, Floats, Floats]:
@@ -100,12 +110,12 @@ def _panels(a: Floats, b: Floats, repeats: Floats, step: float, most: int) -> It
         is_active = (ahead & (low < stop[:, None])).any(axis=0)
         active, half = np.flatnonzero(is_active), (stop - start)[:, None] / 2
         u = start[:, None] + half * (1 + _POINTS)
-        logs = np.stack([special.log_expit(u), special.log_expit(-u), np.ones_like(u)], axis=2) @ terms[:, :, active]
+        logs = _product(np.stack([special.log_expit(u), special.log_expit(-u), np.ones_like(u)], 2), terms[..., active])
         masses = np.exp(np.maximum(logs, -100, out=logs), out=logs)  # underflow is slow
         masses *= (half * _WEIGHTS)[..., None]
-        running = (_RUNNING / _WEIGHTS) @ masses
+        running = _product(_RUNNING / _WEIGHTS, masses)
         running += cdfs[:, None, active]
-        yield _Panel(active, masses, running, (~ahead & ~is_active) @ repeats)
+        yield _Panel(active, masses, running, _over_groups(~ahead & ~is_active, repeats))
         cdfs[:, active] += masses.sum(axis=1)
         start = stop
     raise InputError(
