@@ -26,6 +26,7 @@ from .rate_analysis.pooled import Pooled as Pooled
 from .rate_analysis.pooled import pool as pool
 from .rate_analysis.prevalence import prevalence as prevalence
 from .rate_analysis.rates import rates as rates
+from .rate_analysis.strata import compare_rates as compare_rates
 from .simulation.scenarios import differences as differences
 from .simulation.scenarios import scenarios as scenarios
 from .simulation.sweeps import sweep as sweep

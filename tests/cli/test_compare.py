@@ -123,7 +123,7 @@ def test_each_stratum_has_its_own_control(cli, countries, tmp_path):
 def test_crossed_columns_may_be_strata(cli, countries, options):
     status, _, err = cli("compare", *countries, *options.split())
     assert status == 2
-    assert "--by 'group' --within 'country'" in err
+    assert "set --by to 'group' and set --within to 'country'" in err
 
 
 def test_a_control_named_in_full_serves_every_arm(cli, countries):

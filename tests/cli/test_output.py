@@ -42,6 +42,20 @@ def test_narrow_intervals_and_tiny_numbers_keep_their_figures(on_terminal):
     assert text.split()[-3:] == ["0.29999910", "0.30000090", "1.235e-09"]
 
 
+def test_ordinary_numbers_have_no_exponent(on_terminal):
+    text = on_terminal(pd.DataFrame({"x": [1.776e-5, 9.99999e-6, 0.5, 123456.7, 3e-12]}))
+    assert text.split()[-5:] == ["0.00001776", "0.00001", "0.5", "123457", "3e-12"]
+
+
+def test_a_wide_table_is_folded_to_fit_and_loses_nothing(on_terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    numbers = {f"long_heading_{i}": [10**7 + 3 * i + row for row in range(3)] for i in range(12)}
+    text = on_terminal(pd.DataFrame({"town": ["A", "A", "B"], "arm": ["x", "y", "x"], **numbers}), title="word " * 40)
+    assert max(map(len, text.splitlines())) <= 80
+    last = [line.split() for line in text.splitlines() if line.split()[:2] == ["B", "x"]]
+    assert [int(cell) for line in last for cell in line[2:]] == [column[2] for column in numbers.values()]
+
+
 def test_netcdf_takes_the_dataset(tmp_path, capsys):
     dataset = xr.Dataset({"S": ("time", [3, 2])})
     output.show(pd.DataFrame({"x": [1]}), tmp_path / "out.nc", dataset=dataset)
@@ -70,7 +84,7 @@ def test_ctrl_c_is_quiet(cli, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(compare, "parse_prior", interrupt)
+    monkeypatch.setattr(compare, "parse_priors", interrupt)
     assert cli("compare", "1/2", "1/2") == (130, "", "")
 
 

@@ -20,7 +20,7 @@ def test_the_size_comes_with_its_power_and_false_wins(cli, tmp_path):
 
 
 def test_each_look_has_a_row(cli):
-    line = "--control 5,5 --treatment 0.2 --trials 20:40 --looks 2 --prior Control=4,4 --so-far 3/5 1/5 --better lower"
+    line = "--control 5,5 --treatment 0.2 --trials 20:40 --looks 2 --prior Control=4,4 --so-far 3/5:1/5 --better lower"
     design = {"control": bn.Beta(5, 5), "treatment": 0.2, "prior": {"control": bn.Beta(4, 4)}, "better": "lower"}
     design |= {"so_far": [(3, 5), (1, 5)], "margin": 0.01}
     expected = [bn.power((10, 20), **design), bn.power((20, 40), looks=2, **design)]

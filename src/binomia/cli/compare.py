@@ -1,6 +1,5 @@
 """The `compare` command."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import pandas as pd
@@ -8,33 +7,15 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Successes, Trials, parse_counts, parse_prior
-from binomia.cli.notices import notice
-from binomia.cli.options import Mass, Out, Plot, reader_options
+from binomia.cli.counts import Better, Margin, Successes, Trials, parse_counts, parse_priors, parse_share
+from binomia.cli.options import PERIOD, Mass, Out, Plot, reader_options
 from binomia.cli.output import show
-from binomia.errors import InputError, quote, unknown_name
-from binomia.rate_analysis.arms import Posterior
-from binomia.rate_analysis.comparison import Comparison, format_chance
-from binomia.rate_analysis.verdicts import refuse_prior_verdicts
-from binomia.tables.options import refuse_clashes
-
-_MOST_ARMS = 2000
-
-Arms = dict[str, tuple[int, int]]  # successes and trials, by name
+from binomia.errors import InputError, quote
+from binomia.rate_analysis.comparison import format_chance
+from binomia.rate_analysis.strata import Stratum, arms_in, compared, table_of
 
 
-@dataclass(frozen=True)
-class _Stratum:
-    """Arms that are compared with each other, and the figures for them."""
-
-    place: dict[str, Any]  # the value of each --within column
-    arms: Arms
-    posteriors: dict[str, Posterior]
-    results: dict[str, Comparison]
-    best: dict[str, float]
-
-
-@reader_options(without=["date_order", "zone"])
+@reader_options(without=["weeks"])
 def compare(
     data: Annotated[
         list[str],
@@ -49,16 +30,21 @@ def compare(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Compare separately for each value of this column. May be repeated."),
     ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give the verdict as it developed along this column.")
+    ] = None,
+    period: Annotated[str | None, PERIOD] = None,
     control: Annotated[
         str | None, typer.Option(metavar="ARM", help="The arm to compare with, unless one is named control.")
     ] = None,
-    better: Annotated[str, typer.Option(metavar="higher|lower", help="Which way is better.")] = "higher",
-    margin: Annotated[float, typer.Option(metavar="RATE", help="An arm wins only by more than this.")] = 0.0,
+    better: Better = "higher",
+    margin: Margin = "0",
     prior: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            metavar="A,B|FILE",
-            help="A Beta's two shapes, or a table of values and weights. By default 1,1, unless that would decide.",
+            metavar="[ARM=]A,B|FILE",
+            help="A Beta's two shapes, or a table of values and weights, for one arm or for the rest. May be repeated. "
+            "By default 1,1, unless that would decide.",
         ),
     ] = None,
     mass: Mass = 0.95,
@@ -68,117 +54,59 @@ def compare(
 ) -> None:
     """\b
     Examples:
-      binomia compare 120/1000 150/1000
+      binomia compare 12,000/100,000 13,150/100,000 --margin 1%
       binomia compare examples/synthetic_defects.csv --successes defects --trials inspected \\
           --by line --control North --better lower
     """
-    belief = parse_prior("1,1" if prior is None else prior, reading, is_only_file=successes is None)
-    within = within or []
-    strata: dict[tuple[Any, ...], Arms]
+    priors, least = parse_priors(prior or [], reading, is_only_file=successes is None), parse_share("--margin", margin)
+    for_tables: dict[str, Any] = {"trials": trials, "within": within, "time": time, "period": period}
+    counts: list[tuple[dict[str, Any], Any]]
     if successes is None and by is None:
-        counts = [parse_counts(text, "name its columns with --successes and --by") for text in data]
-        if trials is not None or within:
-            raise InputError(f"--{'within' if within else 'trials'} needs a table, not counts such as {quote(data[0])}")
+        tallies = [parse_counts(text, "name its columns with --successes and --by") for text in data]
+        if option := next((name for name, value in for_tables.items() if value), None):
+            raise InputError(f"--{option} needs a table, not counts such as {quote(data[0])}")
         treatments = ["treatment"] if len(data) == 2 else [f"treatment {number}" for number in range(1, len(data))]
-        strata = {(): dict(zip(["control", *treatments], counts, strict=True))}
+        counts = [({}, dict(zip(["control", *treatments], tallies, strict=True)))]
     elif successes is None or by is None or len(data) > 1:
         raise InputError("to compare the arms in a table, give one file, and both --successes and --by")
     else:
-        table = bn.rates(
-            data[0],
-            successes=successes,
-            trials=trials,
-            by=[*within, *by],
-            prior=belief,
-            mass=mass,
-            **reading,
-        )
-        strata = _arms_in(table, by, within, control)
-    if not 2 <= (count := sum(map(len, strata.values()))) <= _MOST_ARMS:
-        raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {count:,}")
-
-    control = _control_among(list(dict.fromkeys(name for arms in strata.values() for name in arms)), control)
-    options: dict[str, Any] = {"is_default": prior is None, "better": better, "margin": margin, "mass": mass}
-    found = [
-        _compared(dict(zip(within, key, strict=True)), arms, control, belief, **options) for key, arms in strata.items()
-    ]
-    rows = [
-        (each.place, {"control": control, "treatment": name, **result.to_dict(), "prob_best": each.best[name]})
-        for each in found
-        for name, result in each.results.items()
-    ]
-    refuse_clashes(within, rows[0][1])
-    title = f"A {better} rate is better{f', by more than {margin:g}' if margin else ''}. "
+        counts = arms_in(data[0], successes=successes, by=by, control=control, **for_tables, **reading)
+    found = compared(counts, control, priors or None, time=time, better=better, margin=least, mass=mass)
+    table = table_of(found)
+    title = f"A {better} rate is better{f', by more than {least:g}' if least else ''}. "
     title += f"Estimates are medians, with {100 * mass:.10g}% intervals."
-    show(pd.DataFrame([place | row for place, row in rows]), out, terminal=_readable(found, control), title=title)
+    if time is not None:
+        title += "\nEach period has all counts up to its end. For the cost of peeking, see plan --looks."
+    show(table, out, terminal=_readable(found), title=title)
     if plot:
         with cli.drawing(plot):
-            if len(found) > 1:
-                bn.plot.intervals(table.astype(dict.fromkeys(by or (), str)), sort=False)
-            elif len(rows) == 1:
+            if time is not None:
+                bn.plot.verdicts(table)
+            elif len(found) > 1:
+                bn.plot.intervals(_estimates(found, mass), sort=False)
+            elif len(table) == 1:
                 ((name, result),) = found[0].results.items()
-                bn.plot.comparison(result, names=(control, name))
+                bn.plot.comparison(result, names=(found[0].control, name))
             else:
                 bn.plot.densities(found[0].posteriors, overlay=True)
 
 
-def _arms_in(table: pd.DataFrame, by: list[str], within: list[str], control: str | None) -> dict[tuple[Any, ...], Arms]:
-    """The arms of each stratum in a table of rates."""
-    labels = table[by].astype(str)
-    names = [", ".join(parts) for parts in labels.itertuples(index=False)]
-    distinct = labels.drop_duplicates()
-    if len(set(names)) < len(distinct):
-        raise InputError("two arms get the same name when their --by columns are joined by commas; rename one")
-    shared = [column for column in by if 1 < distinct[column].nunique() < len(distinct)]
-    if shared and (control is None or not _matching(names, control)):
-        of_arms = next((column for column in by if _matching(distinct[column].tolist(), control or "control")), by[-1])
-        others = " ".join(f"--within {quote(column)}" for column in by if column != of_arms)
-        raise InputError(
-            f"the --by columns may name arms, or strata that each have a control; to compare inside each stratum, give "
-            f"--by {quote(of_arms)} {others}, or for one control, name it in full, such as --control {quote(names[0])}"
-        )
-    strata: dict[tuple[Any, ...], Arms] = {}
-    columns = (table[column].tolist() for column in ("successes", "trials", *within))
-    for name, hits, tries, *key in zip(names, *columns, strict=True):
-        strata.setdefault(tuple(key), {})[name] = hits, tries
-    return strata
+def _estimates(strata: list[Stratum], mass: float) -> pd.DataFrame:
+    """Each arm's rate, as `rates` would give it."""
+    rows = [
+        (", ".join(map(str, [*each.place.values(), name])), *each.arms[name], rate.mean(), *rate.interval(mass))
+        for each in strata
+        for name, rate in each.posteriors.items()
+    ]
+    label = ", ".join([*strata[0].place, "arm"])
+    table = pd.DataFrame(rows, columns=[label, "successes", "trials", "mean", "low", "high"])
+    table.attrs["mass"] = mass
+    return table
 
 
-def _compared(
-    place: dict[str, Any], arms: Arms, control: str, prior: Posterior, is_default: bool, **options: Any
-) -> _Stratum:
-    where = "".join(f"in {column} {quote(value)}, " for column, value in place.items())
-    if control not in arms or len(arms) < 2:
-        raise InputError(f"{where}there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
-    posteriors = {name: prior.update(*counts) for name, counts in arms.items()}
-    results = {name: bn.compare(posteriors[control], posteriors[name], **options) for name in arms if name != control}
-    best = dict(zip(arms, bn.prob_best(list(posteriors.values()), better=options["better"]), strict=True))
-    if is_default:
-        try:
-            refuse_prior_verdicts(arms, control, results, best)
-        except InputError as error:
-            raise InputError(f"{where}{error}") from None
-    return _Stratum(place, arms, posteriors, results, best)
-
-
-def _matching(names: list[str], spelling: str) -> list[str]:
-    exact = [name for name in names if name == spelling]
-    return exact or [name for name in names if name.casefold() == spelling.strip().casefold()]
-
-
-def _control_among(names: list[str], wanted: str | None) -> str:
-    found = _matching(names, "control" if wanted is None else wanted)
-    if len(found) == 1:
-        return found[0]
-    if wanted is not None:
-        raise unknown_name("arm", wanted, names, place="--control")
-    notice(f"taking {quote(names[0])} as the control; choose another with --control")
-    return names[0]
-
-
-def _readable(strata: list[_Stratum], control: str) -> pd.DataFrame:
+def _readable(strata: list[Stratum]) -> pd.DataFrame:
     """For one comparison, a line for each figure; for more, a line for each arm."""
-    rows = []
+    rows, control = [], strata[0].control
     for each in strata:
         counts = {name: "{:,}/{:,}".format(*tally) for name, tally in each.arms.items()}
         if not each.place and len(each.results) == 1:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import functools
 import io
 import math
+import re
+import shutil
 import sys
+import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -18,6 +22,7 @@ from rich.text import Text
 from binomia.cli.notices import discard, is_closed_pipe, printable
 from binomia.cli.saving import keep_elsewhere, last_resort
 from binomia.errors import InputError
+from binomia.numerals import figures
 from binomia.tables import writing
 
 if TYPE_CHECKING:
@@ -27,6 +32,7 @@ _MOST_ROWS = 120
 _ROWS_AT_EACH_END = 15
 _LONGEST_CELL = 60
 _DIGITS = 4
+_GAP = 2  # between columns
 _ESTIMATES = ("mean", "median", "low", "high")
 
 
@@ -69,21 +75,62 @@ def _print_csv(frame: pd.DataFrame | xr.Dataset) -> None:
 def _print_table(frame: pd.DataFrame, title: str | None, *, saved: bool) -> None:
     cut = len(frame) > _MOST_ROWS
     shown = frame.iloc[[*range(_ROWS_AT_EACH_END), *range(-_ROWS_AT_EACH_END, 0)]] if cut else frame
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    digits, width = _digits_for_intervals(shown), shutil.get_terminal_size().columns
+    columns = []
     for name, column in shown.items():
-        table.add_column(Text(_label(name)), justify="right" if column.dtype.kind in "iuf" else "left", no_wrap=True)
-    digits = _digits_for_intervals(shown)
-    columns = [_cells(column, digits if name in _ESTIMATES else _DIGITS) for name, column in shown.items()]
-    for index, row in enumerate(zip(*columns, strict=True)):
-        if cut and index == _ROWS_AT_EACH_END:
-            table.add_row(*["..."] * len(row))
-        table.add_row(*map(Text, row))
+        cells = _cells(column, digits if name in _ESTIMATES else _DIGITS)
+        cells[_ROWS_AT_EACH_END:_ROWS_AT_EACH_END] = ["..."] * cut
+        columns.append(_Column([_label(name)], cells, column.dtype.kind in "iuf"))
     if title:
-        print(*map(printable, title.split("\n")), "", sep="\n")
-    # On a narrow terminal, lines that wrap are better than numbers that lose digits.
-    Console(width=100_000, height=25, highlight=False).print(table)
+        print(*(textwrap.fill(printable(line), width) for line in title.split("\n")), "", sep="\n")
+    for index, block in enumerate(_blocks(columns, width)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for each in block:
+            table.add_column(Text("\n".join(each.heading)), justify="right" if each.is_number else "left", no_wrap=True)
+        for row in zip(*(each.cells for each in block), strict=True):
+            table.add_row(*map(Text, row))
+        print(end="\n" * bool(index))
+        # Where even one column is too wide, lines that wrap are better than numbers that lose digits.
+        Console(width=100_000, height=25, highlight=False).print(table)
     if cut:
         print(f"\n{len(shown)} of {len(frame):,} rows.{'' if saved else ' For them all, use --out or a pipe.'}")
+
+
+class _Column(NamedTuple):
+    heading: list[str]  # its lines
+    cells: list[str]
+    is_number: bool
+
+    def narrowed(self) -> _Column:
+        """With the heading folded, between its words, towards the width of the cells."""
+        lines, room = [""], max(map(cell_len, self.cells), default=0)
+        for word in re.split("(?<=[ _])", self.heading[0]):
+            if lines[-1] and cell_len(lines[-1] + word.rstrip()) > room:
+                lines.append("")
+            lines[-1] += word
+        return self._replace(heading=[line.rstrip() for line in lines])
+
+
+def _width(columns: list[_Column]) -> int:
+    return sum(max(map(cell_len, each.heading + each.cells)) + _GAP for each in columns) - _GAP
+
+
+def _blocks(columns: list[_Column], width: int) -> list[list[_Column]]:
+    """The table in parts that each fit the width. Every part starts with the columns that tell the rows apart."""
+    if _width(columns) <= width:
+        return [columns]
+    columns = [each.narrowed() for each in columns]
+    keys = columns[:1]
+    while len(set(zip(*(each.cells for each in keys), strict=True))) < len(keys[0].cells):
+        if len(keys) == len(columns) or _width(columns[: len(keys) + 1]) > width / 2:
+            break
+        keys = columns[: len(keys) + 1]
+    blocks = [list(keys)]
+    for each in columns[len(keys) :]:
+        if len(blocks[-1]) > len(keys) and _width([*blocks[-1], each]) > width:
+            blocks.append(list(keys))
+        blocks[-1].append(each)
+    return blocks
 
 
 def _digits_for_intervals(frame: pd.DataFrame) -> int:
@@ -112,7 +159,7 @@ def _decimals(values: list[float], digits: int) -> list[str]:
         most = max(0, digits - 1 - math.floor(math.log10(min(sizes, default=1))))
         places = next((p for p in range(most) if all(math.isclose(round(s, p), s, rel_tol=1e-12) for s in sizes)), most)
         return [f"{value:.{places}f}" for value in values]
-    return [f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.{digits}g}" for value in values]
+    return [figures(value, digits) for value in values]
 
 
 def _label(value: object) -> str:

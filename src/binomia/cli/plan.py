@@ -34,8 +34,8 @@ def plan(
     better: Better = "higher",
     margin: Margin = "0",
     so_far: Annotated[
-        tuple[str, str] | None,
-        typer.Option(metavar="COUNTS COUNTS", help="Successes/trials already seen: the control's, the treatment's."),
+        str | None,
+        typer.Option(metavar="K/N:K/N", help="Successes/trials already seen, as control:treatment."),
     ] = None,
     out: Out = None,
     plot: Plot = None,
@@ -57,7 +57,7 @@ def plan(
         "prior": dict.fromkeys(ARMS, shared) | {str(name).casefold(): each for name, each in priors.items()},
         "margin": parse_share("--margin", margin),
         "better": better,
-        "so_far": so_far and [parse_counts(text) for text in so_far],
+        "so_far": so_far and _counts_so_far(so_far),
     }
     study, wanted = Study(**design), None
     if trials is None:
@@ -82,6 +82,12 @@ def plan(
     if plot:
         with cli.drawing(plot):
             bn.plot.power(size, target=wanted, **design)
+
+
+def _counts_so_far(text: str) -> list[tuple[int, int]]:
+    if text.count(":") != 1:
+        raise InputError(f"--so-far must be control:treatment, such as 12/100:15/100, not {quote(text)}")
+    return [parse_counts(part) for part in text.split(":")]
 
 
 def _true_rate(option: str, text: str) -> float | bn.Beta:

@@ -1,5 +1,6 @@
 from .backtests import backtest as backtest
 from .contrasts import comparison as comparison
+from .developments import verdicts as verdicts
 from .differences import scenarios as scenarios
 from .distributions import densities as densities
 from .distributions import history as history

@@ -4,6 +4,7 @@ Betas are taken on the logit scale, u = log(x / (1 - x)). There each has a smoot
 shapes, and rates near 0 and near 1 keep their digits.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -15,6 +16,7 @@ from binomia.arrays import Floats
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
+from binomia.distributions.gamma import LIMIT, Gamma
 from binomia.distributions.logmass import beta_remainder
 from binomia.distributions.mixture import Mixture
 from binomia.distributions.tails import UNDERFLOW, logit_cdf
@@ -117,6 +119,24 @@ def as_arm(name: str, posterior: object) -> Arm:
     if posterior.shape:
         raise InputError(f"{name} must be a single Beta, not an array of them")
     return BetaSum.of(np.array([posterior.alpha], dtype=float), np.array([posterior.beta], dtype=float), np.ones(1))
+
+
+def as_arms(posteriors: Mapping[str, object]) -> tuple[list[Arm], float]:
+    """Named posteriors as arms, and the unit in which those measure a rate.
+
+    In a vast enough unit, no float can tell a Gamma from a Beta.
+    """
+    gammas = {name: each for name, each in posteriors.items() if isinstance(each, Gamma)}
+    if not gammas:
+        return [as_arm(name, each) for name, each in posteriors.items()], 1.0
+    for name in posteriors:
+        if name not in gammas or gammas[name].shape:
+            raise InputError(f"rates per exposure compare only with each other: {name} must be a single Gamma")
+    unit = LIMIT / min(each.beta for each in gammas.values())
+    if max(each.beta for each in gammas.values()) * unit > 1e100:
+        raise InputError("one Gamma's exposure is over 1e60 times another's; check their units")
+    shapes = np.array([[[each.alpha], [each.beta * unit], [1.0]] for each in gammas.values()])
+    return [BetaSum.of(*row) for row in shapes], unit
 
 
 def prefers_higher(better: str) -> bool:

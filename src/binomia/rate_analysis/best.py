@@ -9,25 +9,26 @@ from numpy.polynomial import legendre
 
 from binomia.arrays import Floats
 from binomia.distributions.beta import Beta
+from binomia.distributions.gamma import Gamma
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.arms import Arm, BetaSum, PointMasses, Posterior, as_arm, logit_of, prefers_higher
+from binomia.rate_analysis.arms import Arm, BetaSum, PointMasses, Posterior, as_arms, logit_of, prefers_higher
 from binomia.rate_analysis.quadrature import integrate, shared_edges
 
 MOST_ARMS = 10_000
 
 
 def prob_best(
-    posteriors: Iterable[Posterior] | Mapping[Any, Posterior] | Beta, *, better: str = "higher"
+    posteriors: Iterable[Posterior | Gamma] | Mapping[Any, Posterior | Gamma] | Beta | Gamma, *, better: str = "higher"
 ) -> Floats | pd.Series:
     """The probability that each of some independent arms has the highest rate or, if `better` says so, the lowest.
 
-    `posteriors` is a list or a Beta of arrays, which give an array, or a dict, which gives a Series by name. Arms that
-    tie for first place share it evenly, so the answers add up to 1.
+    `posteriors` is a list, or a Beta or Gamma of arrays, which give an array; or a dict, which gives a Series by name.
+    Arms that tie for first place share it evenly, so the answers add up to 1.
     """
     if isinstance(posteriors, Mapping):
         return pd.Series(prob_best(posteriors.values(), better=better), index=list(posteriors), name="prob_best")
     sign = 1.0 if prefers_higher(better) else -1.0
-    arms = _as_arms(posteriors)
+    arms = _listed_arms(posteriors)
     smooth = [arm if sign > 0 else arm.mirrored() for arm in arms if isinstance(arm, BetaSum)]
     tables = [arm for arm in arms if isinstance(arm, PointMasses)]
     is_table = np.array([isinstance(arm, PointMasses) for arm in arms])
@@ -48,7 +49,9 @@ def prob_best(
     return np.minimum(chances, 1.0)
 
 
-def _as_arms(posteriors: object) -> list[Arm]:
+def _listed_arms(posteriors: object) -> list[Arm]:
+    if isinstance(posteriors, Gamma):
+        posteriors = map(Gamma, np.ravel(posteriors.alpha), np.ravel(posteriors.beta))
     if not isinstance(posteriors, Beta | Iterable):
         raise InputError(f"posteriors must be a list or a dict of distributions, not {quote(posteriors)}")
     listed = list(np.ravel(posteriors.alpha) if isinstance(posteriors, Beta) else posteriors)
@@ -57,7 +60,7 @@ def _as_arms(posteriors: object) -> list[Arm]:
     if isinstance(posteriors, Beta):
         every = BetaSum.of(np.ravel(posteriors.alpha), np.ravel(posteriors.beta), np.ones(len(listed)))
         return [BetaSum(*row) for row in np.array([every.alpha, every.beta, every.weights, every.peaks]).T[..., None]]
-    return [as_arm(f"posteriors[{index}]", posterior) for index, posterior in enumerate(listed)]
+    return as_arms({f"posteriors[{index}]": posterior for index, posterior in enumerate(listed)})[0]
 
 
 def _smooth_wins(arms: list[BetaSum], steps: Floats, tables_below: Floats) -> Floats:

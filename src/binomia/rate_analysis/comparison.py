@@ -11,8 +11,10 @@ from scipy import special
 from binomia.arrays import Floats
 from binomia.checks import number
 from binomia.distributions.arrays import interval_mass
+from binomia.distributions.gamma import Gamma
 from binomia.distributions.roots import Indices, normal_score_gap, solve_by_secants
-from binomia.rate_analysis.arms import Arm, PointMasses, Posterior, as_arm, prefers_higher
+from binomia.numerals import figures
+from binomia.rate_analysis.arms import Arm, PointMasses, Posterior, as_arms, prefers_higher
 from binomia.rate_analysis.pairs import expected_excess, prob_above
 
 _WIDEST_LOG_RATIO = 600.0  # a ratio past exp(600), or its inverse, is given as infinity or 0
@@ -29,7 +31,7 @@ class Estimate(NamedTuple):
         """The three numbers, with enough digits to tell them apart however narrow the interval."""
         narrowness = abs(self.median) / (self.high - self.low) if self.high > self.low else 0
         digits = 3 + math.ceil(math.log10(narrowness)) if 10 < narrowness < 1e13 else 4
-        return [f"{value:.{digits}g}" for value in self]
+        return [figures(value, digits) for value in self]
 
     def __str__(self) -> str:
         return "{} ({} to {})".format(*self.spelled())
@@ -38,32 +40,35 @@ class Estimate(NamedTuple):
 class Comparison:
     """What `compare` returns. Each figure is worked out when it is first asked for."""
 
-    def __init__(self, control: Posterior, treatment: Posterior, *, better: str, margin: float, mass: float) -> None:
+    def __init__(
+        self, control: Posterior | Gamma, treatment: Posterior | Gamma, *, better: str, margin: float, mass: float
+    ) -> None:
         self.control, self.treatment, self.better = control, treatment, better
         self.margin, self.mass = number("margin", margin), interval_mass(mass, whole=False)
-        self._arms = as_arm("control", control), as_arm("treatment", treatment)
+        (x, y), self._unit = as_arms({"control": control, "treatment": treatment})
+        self._arms = x, y
         # In this order, the treatment is better when the second is the greater.
         self._ranked = self._arms if prefers_higher(better) else (self._arms[1], self._arms[0])
 
     @cached_property
     def prob_better(self) -> float:
         """The probability that the treatment beats the control by more than the margin. A tie is no win."""
-        return prob_above(*self._ranked, shift=self.margin)
+        return prob_above(*self._ranked, shift=self.margin / self._unit)
 
     @cached_property
     def prob_worse(self) -> float:
         """The probability that the control beats the treatment by more than the margin."""
-        return prob_above(self._ranked[1], self._ranked[0], shift=self.margin)
+        return prob_above(self._ranked[1], self._ranked[0], shift=self.margin / self._unit)
 
     @cached_property
     def loss_control(self) -> float:
         """The expected loss of choosing the control: how far it falls short of the treatment, 0 where it doesn't."""
-        return expected_excess(*self._ranked)
+        return self._unit * expected_excess(*self._ranked)
 
     @cached_property
     def loss_treatment(self) -> float:
         """The expected loss of choosing the treatment."""
-        return expected_excess(self._ranked[1], self._ranked[0])
+        return self._unit * expected_excess(self._ranked[1], self._ranked[0])
 
     @cached_property
     def difference(self) -> Estimate:
@@ -71,7 +76,11 @@ class Comparison:
         centre = self.treatment.mean() - self.control.mean()
         spread = math.hypot(self.control.std(), self.treatment.std())
         limit = sum(np.abs(arm.values).max() if isinstance(arm, PointMasses) else 1.0 for arm in self._arms)
-        found = self._estimate(lambda a, b, shift: prob_above(a, b, shift=shift), float(centre), spread, limit=limit)
+        if isinstance(self.control, Gamma):
+            limit = max(self.control.isf(1e-30), self.treatment.isf(1e-30))
+        found = self._estimate(
+            lambda a, b, shift: prob_above(a, b, shift=shift / self._unit), float(centre), spread, limit=limit
+        )
         return self._tidied(found, np.add, np.subtract)
 
     @cached_property
@@ -130,7 +139,7 @@ class Comparison:
 
     def difference_cdf(self, value: float) -> float:
         """The probability that treatment minus control is at most `value`."""
-        return 1 - prob_above(*self._arms, shift=number("value", value))
+        return 1 - prob_above(*self._arms, shift=number("value", value) / self._unit)
 
     def to_dict(self) -> dict[str, str | float]:
         """Every figure by name, to make a row of a table."""
@@ -147,8 +156,8 @@ class Comparison:
             (f"P({treatment} is better{by})", format_chance(self.prob_better)),
             (f"{treatment} - {control}", str(self.difference)),
             (f"{treatment} / {control}", str(self.ratio)),
-            (f"expected loss, choosing {control}", f"{self.loss_control:.4g}"),
-            (f"expected loss, choosing {treatment}", f"{self.loss_treatment:.4g}"),
+            (f"expected loss, choosing {control}", figures(self.loss_control)),
+            (f"expected loss, choosing {treatment}", figures(self.loss_treatment)),
         ]
 
     def __repr__(self) -> str:
@@ -159,9 +168,14 @@ class Comparison:
 
 
 def compare(
-    control: Posterior, treatment: Posterior, *, better: str = "higher", margin: float = 0.0, mass: float = 0.95
+    control: Posterior | Gamma,
+    treatment: Posterior | Gamma,
+    *,
+    better: str = "higher",
+    margin: float = 0.0,
+    mass: float = 0.95,
 ) -> Comparison:
-    """Compare two independent posteriors, each a Beta, a Mixture or a Discrete, by quadrature.
+    """Compare two independent posteriors, each a Beta, a Mixture or a Discrete, or both Gammas, by quadrature.
 
     `better` says whether a "higher" or a "lower" rate is wanted. The treatment wins if it beats the control by more
     than `margin`; a negative margin asks whether it is no worse than that. `mass` is the probability in each interval.
@@ -171,4 +185,4 @@ def compare(
 
 def format_chance(chance: float) -> str:
     """A probability to four figures, never rounded up to a certainty."""
-    return "> 0.9999" if chance > 0.9999 else f"{chance:.4g}"
+    return "> 0.9999" if chance > 0.9999 else figures(chance)

@@ -1,0 +1,193 @@
+"""Comparing the arms of a table with their control: as a whole, inside each stratum, or through time."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from binomia.distributions.beta import Beta
+from binomia.distributions.posteriors import check_prior
+from binomia.errors import InputError, quote, unknown_name
+from binomia.rate_analysis.arms import Posterior
+from binomia.rate_analysis.best import prob_best
+from binomia.rate_analysis.comparison import Comparison, compare
+from binomia.rate_analysis.rates import rates
+from binomia.rate_analysis.verdicts import refuse_prior_verdicts
+from binomia.tables.options import column_name, column_names, refuse_clashes
+from binomia.tables.reading import Data
+
+_MOST_ARMS = 2000
+
+Arms = dict[str, tuple[int, int]]  # successes and trials, by name
+Priors = Posterior | Mapping[Any, Posterior] | None
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Arms that are compared with each other, and the figures for them."""
+
+    place: dict[str, Any]  # the value of each `within` column, and the time
+    arms: Arms
+    control: str
+    posteriors: dict[str, Posterior]
+    results: dict[str, Comparison]
+    best: dict[str, float]
+
+
+def compare_rates(
+    data: Data,
+    *,
+    successes: str,
+    trials: str | None = None,
+    by: str | Sequence[str],
+    within: str | Sequence[str] | None = None,
+    time: str | None = None,
+    period: str | float | None = None,
+    control: object = None,
+    prior: Priors = None,
+    better: str = "higher",
+    margin: float = 0.0,
+    mass: float = 0.95,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Compare each arm of a table with the control: a row each, with the figures of `compare` and `prob_best`.
+
+    Args:
+        data, successes, trials, period, reading: As for `rates`.
+        by: The column or columns that name the arms.
+        within: Columns of strata. Each stratum's arms meet its own control.
+        time: A column of numbers or dates. Each period then gets the verdict on all counts up to its end.
+        control: The control's name. By default the arm named "control", or else the first, with a warning.
+        prior: One for every arm, or a dict by arm, in which the key None serves the rest. By default Beta(1, 1),
+            unless that would decide the verdict.
+        better, margin, mass: As for `compare`.
+    """
+    grouping: dict[str, Any] = {"by": by, "within": within, "time": time, "period": period, "control": control}
+    counts = arms_in(data, successes=successes, trials=trials, **grouping, **reading)
+    return table_of(compared(counts, control, prior, time=time, better=better, margin=margin, mass=mass))
+
+
+def arms_in(
+    data: Data, *, by: Any, within: Any, time: str | None, control: object, **options: Any
+) -> list[tuple[dict[str, Any], Arms]]:
+    """Each stratum's place and arms. The `options` are for `rates`."""
+    by, within = column_names("by", by), column_names("within", within)
+    if not by:
+        raise InputError("by must name the column that names the arms")
+    table = rates(data, by=[*within, *by], time=time, **options)
+    keys = [*within] if time is None else [*within, column_name("time", time)]
+    if time is not None:
+        table = table.sort_values(keys, kind="stable")
+    names = _names(table[list(by)].astype(str), None if control is None else str(control))
+    strata: dict[tuple[Any, ...], Arms] = {}
+    columns = (table[column].tolist() for column in ("successes", "trials", *keys))
+    for name, hits, tries, *key in zip(names, *columns, strict=True):
+        strata.setdefault(tuple(key), {})[name] = hits, tries
+    return [(dict(zip(keys, key, strict=True)), arms) for key, arms in strata.items()]
+
+
+def compared(
+    counts: list[tuple[dict[str, Any], Arms]], control: object, prior: Priors, *, time: str | None, **options: Any
+) -> list[Stratum]:
+    """Through time, a period that gives no verdict is left out, unless it is its stratum's last."""
+    if not 2 <= (count := sum(len(arms) for _, arms in counts)) <= _MOST_ARMS:
+        advice = "" if time is None else ", counting each once in every period; set the option period"
+        raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {count:,}{advice}")
+    names = list(dict.fromkeys(name for _, arms in counts for name in arms))
+    chosen, priors = _control_among(sorted(names) if time else names, control), _priors_of(names, prior)
+    found, skipped = [], []
+    for place, arms in counts:
+        try:
+            found.append(_stratum(place, arms, chosen, priors, options))
+        except _NoVerdictError as error:
+            where = "".join(f"in {column} {quote(_spelt(value))}, " for column, value in place.items())
+            if time is None or place[time] == counts[-1][0][time]:
+                raise InputError(f"{where}{error}") from None
+            skipped.append(f"{where}{error}")
+    if skipped:
+        warnings.warn(f"periods left out for want of a verdict: {len(skipped):,}; first, {skipped[0]}", stacklevel=3)
+    return found
+
+
+def table_of(strata: list[Stratum]) -> pd.DataFrame:
+    rows = [
+        (each.place, {"control": each.control, "treatment": name, **result.to_dict(), "prob_best": each.best[name]})
+        for each in strata
+        for name, result in each.results.items()
+    ]
+    refuse_clashes(list(rows[0][0]), rows[0][1])
+    return pd.DataFrame([place | row for place, row in rows])
+
+
+class _NoVerdictError(InputError):
+    pass
+
+
+def _stratum(
+    place: dict[str, Any], arms: Arms, control: str, priors: dict[str, Posterior] | None, options: dict[str, Any]
+) -> Stratum:
+    if control not in arms or len(arms) < 2:
+        raise _NoVerdictError(f"there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
+    posteriors = {name: (priors[name] if priors else Beta(1, 1)).update(*counts) for name, counts in arms.items()}
+    results = {name: compare(posteriors[control], posteriors[name], **options) for name in arms if name != control}
+    best = dict(zip(arms, prob_best(list(posteriors.values()), better=options["better"]), strict=True))
+    if priors is None:
+        try:
+            refuse_prior_verdicts(arms, control, results, best)
+        except InputError as error:
+            raise _NoVerdictError(str(error)) from None
+    return Stratum(place, arms, control, posteriors, results, best)
+
+
+def _names(labels: pd.DataFrame, control: str | None) -> list[str]:
+    """Each row's arm, from its cells in the `by` columns."""
+    names = [", ".join(parts) for parts in labels.itertuples(index=False)]
+    distinct, by = labels.drop_duplicates(), list(labels)
+    if len(set(names)) < len(distinct):
+        raise InputError("two arms get the same name when their by columns are joined by commas; rename one")
+    shared = [column for column in by if 1 < distinct[column].nunique() < len(distinct)]
+    if shared and (control is None or not _matching(names, control)):
+        of_arms = next((column for column in by if _matching(distinct[column].tolist(), control or "control")), by[-1])
+        others = " and ".join(quote(column) for column in by if column != of_arms)
+        raise InputError(
+            "those columns may name arms, or strata that each have a control; to compare inside each stratum, "
+            f"set the option by to {quote(of_arms)} and set the option within to {others}, "
+            f"or for one control, set the option control to its full name, such as {quote(names[0])}"
+        )
+    return names
+
+
+def _matching(names: list[str], spelling: str) -> list[str]:
+    exact = [name for name in names if name == spelling]
+    return exact or [name for name in names if name.casefold() == spelling.strip().casefold()]
+
+
+def _arm_named(names: list[str], spelling: object, place: str) -> str:
+    if len(found := _matching(names, str(spelling))) != 1:
+        raise unknown_name("arm", str(spelling), names, place=place)
+    return found[0]
+
+
+def _control_among(names: list[str], wanted: object) -> str:
+    if wanted is None and len(_matching(names, "control")) != 1:
+        warnings.warn(f"taking {quote(names[0])} as the control; for another, set the option control", stacklevel=4)
+        return names[0]
+    return _arm_named(names, "control" if wanted is None else wanted, "control")
+
+
+def _priors_of(names: list[str], prior: Priors) -> dict[str, Posterior] | None:
+    if prior is None:
+        return None
+    given = prior if isinstance(prior, Mapping) else {None: prior}
+    for each in given.values():
+        check_prior(each)
+    own = {_arm_named(names, name, "prior"): each for name, each in given.items() if name is not None}
+    if None not in given and (bare := [name for name in names if name not in own]):
+        raise InputError(f"{quote(bare[0])} has no prior; give it one, such as 1,1, or give one for all other arms")
+    return {name: own[name] if name in own else given[None] for name in names}
+
+
+def _spelt(value: Any) -> Any:
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else value
