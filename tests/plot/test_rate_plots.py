@@ -135,3 +135,27 @@ def test_control_characters_leave_an_svg_sound(label, tmp_path):
     table = bn.rates({"who": [label, "plain"], "won": [1, 0]}, successes="won", by="who")
     bn.plot.intervals(table).figure.savefig(tmp_path / "plot.svg")
     assert ElementTree.parse(tmp_path / "plot.svg").getroot().tag.endswith("svg")
+
+
+def test_a_prior_stays_in_view_only_when_it_conflicts():
+    for draw in (bn.plot.update, lambda prior, *counts: bn.plot.history(prior, [counts])):
+        assert draw(Beta(20, 180), 6000, 10_000).get_xlim()[0] < 0.08
+        assert draw(Beta(1, 1), 0, 10_000).get_xlim()[1] < 0.01
+
+
+def test_a_history_names_each_beta():
+    assert "To batch 2: 9 of 20, Beta(11, 13)" in bn.plot.history(Beta(2, 2), [(4, 10), (5, 10)]).lines[2].get_label()
+
+
+def test_many_densities_get_a_row_each():
+    ax = bn.plot.densities(Beta(np.arange(2, 15), 10))
+    x, y = ax.collections[0].get_paths()[0].vertices.T
+    assert (ax.get_yticklabels()[0].get_text(), x[y.argmax()]) == ("Beta(2, 10)", pytest.approx(0.1, abs=0.003))
+    ax = bn.plot.densities(Beta(np.arange(2, 33), 10))
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 0], Beta(32, 10).interval())
+
+
+def test_a_gamma_is_drawn_past_one():
+    ax = bn.plot.update(bn.Gamma(2, 1), 30, 2.5)
+    assert traces(line(ax, "Posterior Gamma(32, 3.5)"), bn.Gamma(32, 3.5))
+    assert ax.get_xlim()[1] > 15

@@ -88,3 +88,9 @@ def test_a_designs_points_keep_their_values():
     assert drawn == dict(zip(design["b"], two["peak"][:, 0].values, strict=True))
     assert bn.plot.surface(two).collections
     assert not bn.plot.surface(two.isel(point=[0, 1])).collections  # which lie on a line
+
+
+def test_a_freak_is_not_among_the_single_runs():
+    result = bn.simulate("sir", until=5, runs=40, rng=1)
+    result["I"][0] += 10_000
+    assert max(max(each.get_ydata()) for each in bn.plot.runs(result, "I").lines) < 10_000

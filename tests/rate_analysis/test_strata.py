@@ -52,3 +52,14 @@ def test_the_difference_of_two_gammas_is_in_their_own_unit():
 def test_a_gamma_does_not_compare_with_a_probability():
     with pytest.raises(bn.InputError, match="treatment must be a single Gamma"):
         bn.compare(Gamma(1, 1), Beta(1, 1))
+
+
+def test_exposure_gives_gammas_and_no_verdict_of_the_prior(cli, tmp_path):
+    (path := tmp_path / "cohort.csv").write_text("arm,cases,years\ncontrol,41,28010.5\nnew,15,19017\n")
+    command = "compare", path, "--successes", "cases", "--exposure", "years", "--by", "arm"
+    table = bn.compare_rates(path, successes="cases", exposure="years", by="arm")
+    assert table.prob_better[0] == pytest.approx(stats.beta.sf(19017 / 47027.5, 16, 42))
+    assert str(bn.compare(Gamma(43, 28013.5), Gamma(17, 19020)).prob_better) in cli(*command, "--prior", "2,3")[1]
+    for row, message in [("0,100", "the counts alone don't show it"), ("0,0", "has no exposure")]:
+        path.write_text(f"arm,cases,years\ncontrol,10,10000\nnew,{row}\n")
+        assert message in cli(*command)[2]

@@ -23,6 +23,9 @@ def compare(
     ],
     successes: Successes = None,
     trials: Trials = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In place of --trials, amounts such as person-years.")
+    ] = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the arms. May be repeated.")
     ] = None,
@@ -43,8 +46,8 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="[ARM=]A,B|FILE",
-            help="A Beta's two shapes, or a table of values and weights, for one arm or for the rest. May be repeated. "
-            "By default 1,1, unless that would decide.",
+            help="A Beta's two shapes (with --exposure, a Gamma's), or a table of values and weights, for one arm or "
+            "for the rest. May be repeated. By default flat, unless that would decide.",
         ),
     ] = None,
     mass: Mass = 0.95,
@@ -59,7 +62,10 @@ def compare(
           --by line --control North --better lower
     """
     priors, least = parse_priors(prior or [], reading, is_only_file=successes is None), parse_share("--margin", margin)
-    for_tables: dict[str, Any] = {"trials": trials, "within": within, "time": time, "period": period}
+    for_tables: dict[str, Any] = {"trials": trials, "exposure": exposure, "within": within}
+    for_tables |= {"time": time, "period": period}
+    if exposure:
+        priors |= {name: bn.Gamma(p.alpha, p.beta) for name, p in priors.items() if isinstance(p, bn.Beta)}
     counts: list[tuple[dict[str, Any], Any]]
     if successes is None and by is None:
         tallies = [parse_counts(text, "name its columns with --successes and --by") for text in data]
@@ -71,7 +77,8 @@ def compare(
         raise InputError("to compare the arms in a table, give one file, and both --successes and --by")
     else:
         counts = arms_in(data[0], successes=successes, by=by, control=control, **for_tables, **reading)
-    found = compared(counts, control, priors or None, time=time, better=better, margin=least, mass=mass)
+    options: dict[str, Any] = {"better": better, "margin": least, "mass": mass}
+    found = compared(counts, control, priors or None, time=time, per_exposure=exposure is not None, **options)
     table = table_of(found)
     title = f"A {better} rate is better{f', by more than {least:g}' if least else ''}. "
     title += f"Estimates are medians, with {100 * mass:.10g}% intervals."
@@ -83,7 +90,7 @@ def compare(
             if time is not None:
                 bn.plot.verdicts(table)
             elif len(found) > 1:
-                bn.plot.intervals(_estimates(found, mass), sort=False)
+                bn.plot.intervals(_estimates(found, "exposure" if exposure else "trials", mass), sort=False)
             elif len(table) == 1:
                 ((name, result),) = found[0].results.items()
                 bn.plot.comparison(result, names=(found[0].control, name))
@@ -91,7 +98,7 @@ def compare(
                 bn.plot.densities(found[0].posteriors, overlay=True)
 
 
-def _estimates(strata: list[Stratum], mass: float) -> pd.DataFrame:
+def _estimates(strata: list[Stratum], size: str, mass: float) -> pd.DataFrame:
     """Each arm's rate, as `rates` would give it."""
     rows = [
         (", ".join(map(str, [*each.place.values(), name])), *each.arms[name], rate.mean(), *rate.interval(mass))
@@ -99,7 +106,7 @@ def _estimates(strata: list[Stratum], mass: float) -> pd.DataFrame:
         for name, rate in each.posteriors.items()
     ]
     label = ", ".join([*strata[0].place, "arm"])
-    table = pd.DataFrame(rows, columns=[label, "successes", "trials", "mean", "low", "high"])
+    table = pd.DataFrame(rows, columns=[label, "successes", size, "mean", "low", "high"])
     table.attrs["mass"] = mass
     return table
 
@@ -108,7 +115,7 @@ def _readable(strata: list[Stratum]) -> pd.DataFrame:
     """For one comparison, a line for each figure; for more, a line for each arm."""
     rows, control = [], strata[0].control
     for each in strata:
-        counts = {name: "{:,}/{:,}".format(*tally) for name, tally in each.arms.items()}
+        counts = {name: "{:,}/{:,.13g}".format(*tally) for name, tally in each.arms.items()}
         if not each.place and len(each.results) == 1:
             ((name, result),) = each.results.items()
             lines = [(control, counts[control]), (name, counts[name]), *result.summary(control, name)]

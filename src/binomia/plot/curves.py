@@ -9,11 +9,13 @@ from matplotlib.ticker import MaxNLocator
 
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import AdaptiveGrid, Discrete
+from binomia.distributions.gamma import Gamma
 from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote
+from binomia.numerals import figures
 from binomia.plot.style import short, styled
 
-Distribution = Beta | Mixture | Discrete
+Distribution = Beta | Gamma | Mixture | Discrete
 Window = tuple[float, float]
 
 _MOST_STEMS = 60
@@ -23,8 +25,8 @@ _POINTS = 401
 
 
 def single(name: str, distribution: object) -> Distribution:
-    if not isinstance(distribution, Distribution) or (isinstance(distribution, Beta) and np.ndim(distribution.mean())):
-        raise InputError(f"{name} must be a single Beta, Mixture or Discrete, not {quote(distribution)}")
+    if not isinstance(distribution, Distribution) or distribution.shape:
+        raise InputError(f"{name} must be a single Beta, Gamma, Mixture or Discrete, not {quote(distribution)}")
     return distribution
 
 
@@ -34,8 +36,8 @@ def is_table(distribution: Distribution) -> bool:
 
 
 def title_of(distribution: Distribution) -> str:
-    if isinstance(distribution, Beta):
-        return f"Beta({distribution.alpha:.6g}, {distribution.beta:.6g})"
+    if isinstance(distribution, Beta | Gamma):
+        return f"{type(distribution).__name__}({figures(distribution.alpha, 6)}, {figures(distribution.beta, 6)})"
     if isinstance(distribution, Mixture):
         return f"Mixture of {len(distribution.components)} Betas"
     return f"Table of {len(distribution.values):,} values"
@@ -44,7 +46,7 @@ def title_of(distribution: Distribution) -> str:
 def spell_interval(low: float, high: float, mass: float) -> tuple[str, int]:
     """An interval's label, and the number of figures that it takes to tell its ends apart."""
     digits = 3 + (int(np.log10(high / (high - low))) if high > low else 0)
-    return f"{100 * mass:.10g}% interval {low:.{digits}g} to {high:.{digits}g}", digits
+    return f"{100 * mass:.10g}% interval {figures(low, digits)} to {figures(high, digits)}", digits
 
 
 def height_label(distributions: Sequence[Distribution]) -> str:
@@ -62,9 +64,10 @@ def is_of_rates(distribution: Distribution) -> bool:
 def window_for(distributions: Sequence[Distribution]) -> Window:
     """The rates to show: all of them, unless that would leave the distributions a sliver."""
     low, high = min(each.ppf(1e-3) for each in distributions), max(each.ppf(1 - 1e-3) for each in distributions)
-    if not 0 < high - low < _NARROW:
+    per_exposure = any(each.per_exposure for each in distributions)
+    if not 0 < high - low < (np.inf if per_exposure else _NARROW):
         return 0.0, 1.0
-    return max(0.0, low - (high - low) / 3), min(1.0, high + (high - low) / 3)
+    return max(0.0, low - (high - low) / 3), min(np.inf if per_exposure else 1.0, high + (high - low) / 3)
 
 
 def curve(distribution: Distribution, window: Window) -> tuple[np.ndarray, np.ndarray]:
@@ -101,9 +104,12 @@ def draw(
                 inside = np.union1d(x, np.clip(shade, x[0], x[-1]))
                 x, y = inside, np.interp(inside, x, y)
             ax.fill_between(x, y, where=(shade[0] <= x) & (x <= shade[1]), color=color, alpha=0.18, linewidth=0)
-    if is_table(distribution):
-        return float(y.max())
-    if y.argmax() in (0, len(y) - 1):  # leave out the top of a spike at either end, which would flatten the rest
+    return float(y.max()) if is_table(distribution) else useful_height(x, y, window)
+
+
+def useful_height(x: np.ndarray, y: np.ndarray, window: Window) -> float:
+    """A density's peak, less the top of a spike at either end, which would flatten the rest."""
+    if y.argmax() in (0, len(y) - 1):
         return float(min(y.max(), 1.5 * np.interp(np.linspace(*window, 51)[1:-1], x, y).max()) or y.max())
     return float(y.max())
 
@@ -113,7 +119,8 @@ def frame(ax: Axes, distributions: Sequence[Distribution], window: Window, heigh
     ax.set(ylim=(0, 1.08 * height or 1), ylabel=height_label(distributions))
     if all(map(is_of_rates, distributions)):
         room = 0.02 * (window[1] - window[0]) * any(map(is_table, distributions))
-        ax.set(xlim=(window[0] - room, window[1] + room), xlabel="Probability of success")
+        label = "Rate" if any(each.per_exposure for each in distributions) else "Probability of success"
+        ax.set(xlim=(window[0] - room, window[1] + room), xlabel=label)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         ax.ticklabel_format(axis="x", useOffset=False)
     elif isinstance(distributions[0], Discrete):

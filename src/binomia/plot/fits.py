@@ -35,21 +35,25 @@ _BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
 _ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "columnspacing": 1}
 
 
-def fit(fit: Fit | PanelFit, *, until: Any = None, forecast: xr.Dataset | bool = True, ax: Any = None) -> NDArray[Any]:
+def fit(
+    fit: Fit | PanelFit, *, until: Any = None, forecast: xr.Dataset | bool = True, afresh: bool = False, ax: Any = None
+) -> NDArray[Any]:
     """A panel for each observation, then one for each row of the summary. Returns their axes, in that order.
 
-    The bands are posterior predictive: blue for each row given the rows before it, grey for new outbreaks from the
-    start. The forecast runs to `until`, by default a third as far again; `forecast` may be one that you made, or False.
+    The bands are posterior predictive: blue for each row given the rows before it and, with `afresh`, grey for new
+    outbreaks from the start.
+    The forecast runs to `until`, by default a third as far again; `forecast` may be one that you made, or False.
     Where a series is a column of the data, make one that is given its future values.
     `ax` is an axes for each panel, or for just the first few. A fit of several units has a panel of the first
     observation for each; for the rest, draw one of its `units`.
     """
     if isinstance(fit, PanelFit):
-        return _by_unit(fit, until, forecast, ax)
+        return _by_unit(fit, until, forecast, afresh, ax)
     if not isinstance(fit, Fit):
         raise InputError(f"fit() takes the result of bn.fit() or bn.Fit.load(), not {quote(fit)}")
     columns, quantities = list(fit.model.observations), list(fit.quantities().items())[:_MOST_POSTERIORS]
-    ahead, afresh = (_if_possible(fit.predict, fit, one_ahead=one_ahead) for one_ahead in (True, False))
+    ahead = _if_possible(fit.predict, fit, one_ahead=True)
+    outbreaks = _if_possible(fit.predict, fit, one_ahead=False) if afresh else None
     future = None if isinstance(forecast, bool) else forecast
     if forecast is True and until is not None:
         future = _runs(fit.forecast, fit, until=until)
@@ -61,12 +65,12 @@ def fit(fit: Fit | PanelFit, *, until: Any = None, forecast: xr.Dataset | bool =
             future = future.isel(time=slice(-1))
     axes = _new_panels(len(columns), len(quantities)) if ax is None else [styled(each) for each in np.ravel(ax)]
     for panel, column in zip(axes, columns, strict=False):
-        _draw_counts(panel, fit, column, ahead, afresh, future)
+        _draw_counts(panel, fit, column, ahead, outbreaks, future)
     priors = fit.priors()
     for panel, (name, draws) in zip(axes[len(columns) :], quantities, strict=False):
         _draw_posterior(panel, name, draws.ravel(), priors.get(name))
 
-    axes[0].legend(handles=_key(future is not None), frameon=False, fontsize="small", **_BESIDE)
+    axes[0].legend(handles=_key(future is not None, afresh), frameon=False, fontsize="small", **_BESIDE)
     if len(axes) > len(columns):
         key = [Patch(color=BLUE, alpha=0.55, linewidth=0, label="posterior"), Line2D([], [], color=INK, label="prior")]
         axes[len(columns)].legend(handles=key, frameon=False, fontsize="small", ncols=2, **_ABOVE)
@@ -77,18 +81,18 @@ def fit(fit: Fit | PanelFit, *, until: Any = None, forecast: xr.Dataset | bool =
     return np.array(axes, object)
 
 
-def _by_unit(whole: PanelFit, until: Any, forecast: xr.Dataset | bool, ax: Any) -> NDArray[Any]:
+def _by_unit(whole: PanelFit, until: Any, forecast: xr.Dataset | bool, afresh: bool, ax: Any) -> NDArray[Any]:
     axes = small_multiples(len(whole.units)) if ax is None else list(np.ravel(ax))
     for panel, (label, unit) in zip(axes, whole.units.items(), strict=False):
         future, calendar = forecast, unit.observed.calendar
         if isinstance(future, xr.Dataset):  # which is on the clock of the earliest unit
             future = future.sel({whole.by: label}).dropna("time", how="all")
             future = future.assign_coords(time=calendar.times(future["date"].to_numpy())) if calendar else future
-        fit(unit, until=until, forecast=future, ax=[panel])
+        fit(unit, until=until, forecast=future, afresh=afresh, ax=[panel])
         as_one_of_many(panel, label, is_dated=calendar is not None)
         flag_unconverged(panel, unit.draws.attrs)
     if ax is None:
-        key = _key(forecast is not False)
+        key = _key(forecast is not False, afresh)
         axes[0].figure.legend(handles=key, loc="outside upper left", ncols=3, frameon=False, fontsize="small")
     return np.array(axes, object)
 
@@ -161,13 +165,13 @@ def _draw_counts(
         ax.set_xlabel("Date" if calendar else time_label(fit.model.time_unit))
 
 
-def _key(has_forecast: bool) -> list[Artist]:
+def _key(has_forecast: bool, afresh: bool) -> list[Artist]:
     return [
         Line2D([], [], color=INK, marker="o", markersize=4.5, linestyle="", label="data"),
         Line2D([], [], color=BLUE, linewidth=1.8, label="given earlier rows"),
         *[Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")] * has_forecast,
         *band_key(BLUE)[1:],
-        Patch(color=GREY, alpha=0.14, linewidth=0, label="new outbreaks,\nmiddle 90%"),
+        *[Patch(color=GREY, alpha=0.14, linewidth=0, label="new outbreaks,\nmiddle 90%")] * afresh,
     ]
 
 
@@ -175,6 +179,7 @@ def _draw_posterior(ax: Axes, name: str, draws: Floats, prior: Law | None) -> No
     """The axis is fitted to the posterior, so a vague prior shows as a low, flat line."""
     ax.set(xlabel=literal(name), yticks=[])
     ax.spines["left"].set_visible(False)
+    ax.grid(False)
     if not len(finite := draws[np.isfinite(draws)]):
         return
     edges, is_log = _edges(finite, prior)

@@ -20,6 +20,7 @@ from binomia.tables.calendars import one_date
 
 _RUNS_FOR_BANDS = 20
 _SAMPLE_RUNS = 5
+_CANDIDATES = 500
 _LEGEND_ROWS = 16
 _MOST_PANELS = 8
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
@@ -34,7 +35,7 @@ def runs(
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each compartment's median and central bands over time, with a few single runs; under 20 runs, just the runs.
+    """Each compartment's median and central bands over time, with a few typical runs; under 20 runs, just the runs.
 
     Where runs clearly either take off or die out early, one band across both kinds would describe neither. With
     `split`, the bands are then of those that take off, and a note gives their share. `variables` picks what to draw.
@@ -71,12 +72,13 @@ def runs(
         shown = shown.isel(run=major)
     is_dated, banded = "date" in shown["time"].coords, shown.sizes.get("run", 1) >= _RUNS_FOR_BANDS
     x = shown["date" if is_dated else "time"].to_numpy()
-    keys = [_draw_panel(each, x, shown[panel], banded) for each, panel in zip(axes, panels, strict=True)]
+    singles = _typical_runs(shown[names]) if banded else None
+    keys = [_draw_panel(each, x, shown[panel], singles) for each, panel in zip(axes, panels, strict=True)]
     if observed is not None:
         places, label = _places(observed.index, shown, is_dated), literal(observed.name or "observed")
         keys[0] += ax.plot(places, observed, "o", color=INK, markersize=4, clip_on=False, label=label)
     if banded:
-        keys[0] += [*band_key(), Line2D([], [], color=GREY, linewidth=0.5, label="single runs")]
+        keys[0] += [*band_key(), Line2D([], [], color=GREY, linewidth=0.5, label="typical runs")]
     for each, key, panel in zip(axes, keys, panels, strict=True):
         if legend:
             rows = _LEGEND_ROWS if len(axes) == 1 else _LEGEND_ROWS // 2 + 1
@@ -94,8 +96,9 @@ def runs(
     return ax
 
 
-def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, banded: bool) -> list[Any]:
-    """Returns the legend's entries."""
+def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray | None) -> list[Any]:
+    """Bands with the runs `singles`, or without those, every run. Returns the legend's entries."""
+    banded = singles is not None
     key, styles = [], itertools.cycle(itertools.product(_DASHES, PALETTE))
     for name, variable in shown.items():
         parts = {label: _by_run(part) for label, part in curves(variable).items()}
@@ -109,9 +112,23 @@ def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, banded: bool) -> lis
             if banded:
                 draw_bands(ax, x, np.quantile(values, LEVELS, axis=0), color=color, linestyle=dashes)
             faint = {"linewidth": 0.5, "alpha": 0.5} if banded else {"linewidth": 1.8 / len(values) ** 0.35}
-            ax.plot(x, values[: _SAMPLE_RUNS if banded else None].T, color=color, linestyle=dashes, **faint)
+            ax.plot(
+                x, (values[singles] if banded and len(values) > 1 else values).T, color=color, linestyle=dashes, **faint
+            )
             key.append(Line2D([], [], color=color, linestyle=dashes, linewidth=2.5, label=short(label).lstrip("_")))
     return key
+
+
+def _typical_runs(shown: xr.Dataset) -> np.ndarray:
+    """A few runs, spread over the half that keep nearest to the medians. The first few could hold a freak."""
+    distance = np.zeros(min(shown.sizes["run"], _CANDIDATES))
+    for variable in shown.values():
+        for part in curves(variable.isel(run=slice(_CANDIDATES), missing_dims="ignore")).values():
+            values = _by_run(part).astype(float)
+            with np.errstate(invalid="ignore"):
+                gaps = np.nan_to_num(np.abs(values - np.median(values, axis=0)), posinf=0).mean(axis=1)
+            distance += gaps / (gaps.mean() or 1)
+    return distance.argsort(kind="stable")[np.arange(_SAMPLE_RUNS) * len(distance) // (2 * _SAMPLE_RUNS)]
 
 
 def _places(index: pd.Index, simulation: xr.Dataset, is_dated: bool) -> Any:

@@ -23,7 +23,7 @@ from binomia.tables.table import Table
 from binomia.tables.tallies import Tally
 
 _RATES = ("mean", "low", "high")
-_FLAT_GAMMA = Gamma(1, 1e-100)  # the same in any unit of exposure
+FLAT_GAMMA = Gamma(1, 1e-100)  # the same in any unit of exposure
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _estimates(total: Evidence, previous: Table | None, plan: Plan) -> dict[str,
     if plan.pool:
         found = _pooled(total, plan.mass, target)
     elif plan.size == "exposure" and plan.prior is None:
-        found = summarise(_FLAT_GAMMA, total.successes, total.trials, plan.mass, target)
+        found = summarise(FLAT_GAMMA, total.successes, total.trials, plan.mass, target)
         found = {name: np.where(total.trials > 0, values, np.nan) for name, values in found.items()}  # it is improper
     else:
         prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))

@@ -8,20 +8,22 @@ from typing import Any
 import pandas as pd
 
 from binomia.distributions.beta import Beta
+from binomia.distributions.gamma import Gamma
 from binomia.distributions.posteriors import check_prior
 from binomia.errors import InputError, quote, unknown_name
 from binomia.rate_analysis.arms import Posterior
 from binomia.rate_analysis.best import prob_best
 from binomia.rate_analysis.comparison import Comparison, compare
+from binomia.rate_analysis.grouped import FLAT_GAMMA
 from binomia.rate_analysis.rates import rates
-from binomia.rate_analysis.verdicts import refuse_prior_verdicts
+from binomia.rate_analysis.verdicts import NoVerdictError, refuse_empty_arms, refuse_prior_verdicts
 from binomia.tables.options import column_name, column_names, refuse_clashes
 from binomia.tables.reading import Data
 
 _MOST_ARMS = 2000
 
-Arms = dict[str, tuple[int, int]]  # successes and trials, by name
-Priors = Posterior | Mapping[Any, Posterior] | None
+Arms = dict[str, tuple[int, float]]  # successes, and trials or exposure, by name
+Priors = Posterior | Gamma | Mapping[Any, Posterior | Gamma] | None
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Stratum:
     place: dict[str, Any]  # the value of each `within` column, and the time
     arms: Arms
     control: str
-    posteriors: dict[str, Posterior]
+    posteriors: dict[str, Posterior | Gamma]
     results: dict[str, Comparison]
     best: dict[str, float]
 
@@ -41,6 +43,7 @@ def compare_rates(
     *,
     successes: str,
     trials: str | None = None,
+    exposure: str | None = None,
     by: str | Sequence[str],
     within: str | Sequence[str] | None = None,
     time: str | None = None,
@@ -55,18 +58,19 @@ def compare_rates(
     """Compare each arm of a table with the control: a row each, with the figures of `compare` and `prob_best`.
 
     Args:
-        data, successes, trials, period, reading: As for `rates`.
+        data, successes, trials, exposure, period, reading: As for `rates`.
         by: The column or columns that name the arms.
         within: Columns of strata. Each stratum's arms meet its own control.
         time: A column of numbers or dates. Each period then gets the verdict on all counts up to its end.
         control: The control's name. By default the arm named "control", or else the first, with a warning.
-        prior: One for every arm, or a dict by arm, in which the key None serves the rest. By default Beta(1, 1),
-            unless that would decide the verdict.
+        prior: One for every arm, or a dict by arm, in which the key None serves the rest. With `exposure`, Gammas.
+            By default flat, unless that would decide the verdict.
         better, margin, mass: As for `compare`.
     """
     grouping: dict[str, Any] = {"by": by, "within": within, "time": time, "period": period, "control": control}
-    counts = arms_in(data, successes=successes, trials=trials, **grouping, **reading)
-    return table_of(compared(counts, control, prior, time=time, better=better, margin=margin, mass=mass))
+    counts = arms_in(data, successes=successes, trials=trials, exposure=exposure, **grouping, **reading)
+    options: dict[str, Any] = {"better": better, "margin": margin, "mass": mass}
+    return table_of(compared(counts, control, prior, time=time, per_exposure=exposure is not None, **options))
 
 
 def arms_in(
@@ -82,26 +86,33 @@ def arms_in(
         table = table.sort_values(keys, kind="stable")
     names = _names(table[list(by)].astype(str), None if control is None else str(control))
     strata: dict[tuple[Any, ...], Arms] = {}
-    columns = (table[column].tolist() for column in ("successes", "trials", *keys))
+    size = "trials" if options.get("exposure") is None else "exposure"
+    columns = (table[column].tolist() for column in ("successes", size, *keys))
     for name, hits, tries, *key in zip(names, *columns, strict=True):
         strata.setdefault(tuple(key), {})[name] = hits, tries
     return [(dict(zip(keys, key, strict=True)), arms) for key, arms in strata.items()]
 
 
 def compared(
-    counts: list[tuple[dict[str, Any], Arms]], control: object, prior: Priors, *, time: str | None, **options: Any
+    counts: list[tuple[dict[str, Any], Arms]],
+    control: object,
+    prior: Priors,
+    *,
+    time: str | None,
+    per_exposure: bool,
+    **options: Any,
 ) -> list[Stratum]:
     """Through time, a period that gives no verdict is left out, unless it is its stratum's last."""
     if not 2 <= (count := sum(len(arms) for _, arms in counts)) <= _MOST_ARMS:
         advice = "" if time is None else ", counting each once in every period; set the option period"
         raise InputError(f"a comparison needs from 2 to {_MOST_ARMS:,} arms, not {count:,}{advice}")
     names = list(dict.fromkeys(name for _, arms in counts for name in arms))
-    chosen, priors = _control_among(sorted(names) if time else names, control), _priors_of(names, prior)
+    chosen, priors = _control_among(sorted(names) if time else names, control), _priors_of(names, prior, per_exposure)
     found, skipped = [], []
     for place, arms in counts:
         try:
-            found.append(_stratum(place, arms, chosen, priors, options))
-        except _NoVerdictError as error:
+            found.append(_stratum(place, arms, chosen, priors, prior is None, options))
+        except NoVerdictError as error:
             where = "".join(f"in {column} {quote(_spelt(value))}, " for column, value in place.items())
             if time is None or place[time] == counts[-1][0][time]:
                 raise InputError(f"{where}{error}") from None
@@ -121,23 +132,18 @@ def table_of(strata: list[Stratum]) -> pd.DataFrame:
     return pd.DataFrame([place | row for place, row in rows])
 
 
-class _NoVerdictError(InputError):
-    pass
-
-
 def _stratum(
-    place: dict[str, Any], arms: Arms, control: str, priors: dict[str, Posterior] | None, options: dict[str, Any]
+    place: dict[str, Any], arms: Arms, control: str, priors: dict[str, Any], is_default: bool, options: dict[str, Any]
 ) -> Stratum:
     if control not in arms or len(arms) < 2:
-        raise _NoVerdictError(f"there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
-    posteriors = {name: (priors[name] if priors else Beta(1, 1)).update(*counts) for name, counts in arms.items()}
+        raise NoVerdictError(f"there is no arm {'but ' * (control in arms)}{quote(control)}; leave those rows out")
+    if is_default:
+        refuse_empty_arms(arms, per_exposure=priors[control].per_exposure)
+    posteriors = {name: priors[name].update(*counts) for name, counts in arms.items()}
     results = {name: compare(posteriors[control], posteriors[name], **options) for name in arms if name != control}
     best = dict(zip(arms, prob_best(list(posteriors.values()), better=options["better"]), strict=True))
-    if priors is None:
-        try:
-            refuse_prior_verdicts(arms, control, results, best)
-        except InputError as error:
-            raise _NoVerdictError(str(error)) from None
+    if is_default:
+        refuse_prior_verdicts(arms, control, results, best)
     return Stratum(place, arms, control, posteriors, results, best)
 
 
@@ -177,15 +183,18 @@ def _control_among(names: list[str], wanted: object) -> str:
     return _arm_named(names, "control" if wanted is None else wanted, "control")
 
 
-def _priors_of(names: list[str], prior: Priors) -> dict[str, Posterior] | None:
+def _priors_of(names: list[str], prior: Priors, per_exposure: bool) -> dict[str, Posterior | Gamma]:
     if prior is None:
-        return None
+        return dict.fromkeys(names, FLAT_GAMMA if per_exposure else Beta(1, 1))
     given = prior if isinstance(prior, Mapping) else {None: prior}
     for each in given.values():
-        check_prior(each)
+        if not per_exposure:
+            check_prior(each)
+        elif not isinstance(each, Gamma) or each.shape:
+            raise InputError(f"with exposure, prior must be a single Gamma, not {quote(each)}")
     own = {_arm_named(names, name, "prior"): each for name, each in given.items() if name is not None}
     if None not in given and (bare := [name for name in names if name not in own]):
-        raise InputError(f"{quote(bare[0])} has no prior; give it one, such as 1,1, or give one for all other arms")
+        raise InputError(f"{quote(bare[0])} has no prior; give it one, or give one for all other arms")
     return {name: own[name] if name in own else given[None] for name in names}
 
 
