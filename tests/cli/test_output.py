@@ -56,6 +56,12 @@ def test_a_wide_table_is_folded_to_fit_and_loses_nothing(on_terminal, monkeypatc
     assert [int(cell) for line in last for cell in line[2:]] == [column[2] for column in numbers.values()]
 
 
+def test_folding_keeps_an_estimate_with_its_interval(on_terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    text = on_terminal(pd.DataFrame({"name": ["a"], "note": ["x" * 20], "mean": [0.2], "low": [0.1], "high": [0.3]}))
+    assert text.splitlines()[-1].split() == ["a", "0.2", "0.1", "0.3"]
+
+
 def test_netcdf_takes_the_dataset(tmp_path, capsys):
     dataset = xr.Dataset({"S": ("time", [3, 2])})
     output.show(pd.DataFrame({"x": [1]}), tmp_path / "out.nc", dataset=dataset)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import itertools
 import math
 import re
 import shutil
@@ -101,6 +102,9 @@ class _Column(NamedTuple):
     cells: list[str]
     is_number: bool
 
+    def is_estimate(self) -> bool:
+        return self.heading[0] in _ESTIMATES
+
     def narrowed(self) -> _Column:
         """With the heading folded, between its words, towards the width of the cells."""
         lines, room = [""], max(map(cell_len, self.cells), default=0)
@@ -126,8 +130,10 @@ def _blocks(columns: list[_Column], width: int) -> list[list[_Column]]:
             break
         keys = columns[: len(keys) + 1]
     blocks = [list(keys)]
-    for each in columns[len(keys) :]:
-        if len(blocks[-1]) > len(keys) and _width([*blocks[-1], each]) > width:
+    for at, each in enumerate(columns[len(keys) :], start=len(keys)):
+        together = list(itertools.takewhile(_Column.is_estimate, columns[at:]))  # an estimate and its interval
+        needed = together if together and _width(keys + together) <= width else [each]
+        if len(blocks[-1]) > len(keys) and _width(blocks[-1] + needed) > width:
             blocks.append(list(keys))
         blocks[-1].append(each)
     return blocks

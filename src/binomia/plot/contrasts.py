@@ -47,7 +47,7 @@ def _draw_difference(ax: Axes, result: Comparison, control: str, treatment: str)
 
     by = f" by more than {result.margin:g}" if result.margin else ""
     chance = format_chance(result.prob_better)
-    label = f"P({treatment} is {result.better}{by}) {chance if chance[0] == '>' else f'= {chance}'}"
+    label = f"P({treatment} is {result.better}{by}) {chance if chance[0] in '<>' else f'= {chance}'}"
     if _are_tables(result):
         wins = sign * (middles - threshold) > 1e-6 * np.diff(edges)
         ax.stairs(heights, edges, color=GREEN, linewidth=1.5)

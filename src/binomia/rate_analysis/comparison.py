@@ -184,5 +184,5 @@ def compare(
 
 
 def format_chance(chance: float) -> str:
-    """A probability to four figures, never rounded up to a certainty."""
-    return "> 0.9999" if chance > 0.9999 else figures(chance)
+    """A probability to four figures, or a bound if it is nearly certain either way."""
+    return "> 0.9999" if chance > 0.9999 else "< 0.0001" if chance < 0.0001 else figures(chance)
