@@ -23,8 +23,9 @@ def published():
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Run a command line in this process, and return (exit status, stdout, stderr)."""
+    monkeypatch.setenv("COLUMNS", "200")  # so that no table is folded, whatever terminal runs the tests
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
