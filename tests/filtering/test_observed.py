@@ -8,6 +8,7 @@ from small_outbreaks import small_sir
 
 import binomia as bn
 from binomia.filtering.observed import read_observed
+from binomia.tables.calendars import one_time
 
 WEEKLY = small_sir({"ill": "poisson(I)"}, dt="1/7", time_unit="week")
 
@@ -37,7 +38,33 @@ def test_months_are_the_calendar_s(dates):
     monthly = small_sir({"ill": "poisson(I)"}, time_unit="month")
     _, observed = read_observed(monthly, {"when": dates, "ill": [1, 2, 3]}, None, None)
     assert observed.steps.tolist() == [1, 2, 5]
-    assert (observed.calendar.dates(observed.steps) == np.array(dates, "datetime64[s]")).all()
+    ends = np.array(["2024-01-31", "2024-02-29", "2024-05-31"], "datetime64[s]")
+    assert (observed.calendar.dates(observed.steps) == ends).all()
+    assert one_time("until", "2024-06", observed.calendar) == 6
+    assert one_time("until", "2024-W26", observed.calendar) == 6  # which ends on 30 June
+
+
+@pytest.mark.parametrize("start", [None, "2023-12-31", "2023-12"])
+@pytest.mark.parametrize("months", [["2024-01", "2024-02", "2024-03"], ["Jan 2024", "Feb 2024", "Mar 2024"]])
+def test_a_month_s_row_counts_its_own_days(months, start):
+    assert steps(months, start, small_sir({"ill": "poisson(I)"}, time_unit="day")) == [31, 60, 91]
+
+
+def test_weeks_dated_by_their_first_day_are_refused_until_incidence_redates_them():
+    model = small_sir({"ill": "poisson(infection)"}, time_unit="day")
+    rows = {"week_start": ["2024-01-01", "2024-01-08", "2024-01-15"], "ill": [1, 2, 1]}
+    with pytest.raises(bn.InputError, match="by its first day"):
+        read_observed(model, rows, None, None)
+    _, observed = read_observed(model, bn.incidence(rows, time="week_start", count="ill"), None, None)
+    assert str(observed.calendar) == "2023-12-31"
+
+
+def test_messages_suit_dates():
+    with pytest.raises(bn.InputError, match=r"2024-02-01 or 2024-01-02; write it as|2024-01-02 or 2024-02-01; write"):
+        bn.simulate(small_sir({}, time_unit="day", start="2024-01-01"), until="01/02/2024")
+    rows = {"date": ["2024-01-01", "2024-01-02", "2024-01-03"], "ill": [1, 1, 1]}
+    with pytest.raises(bn.InputError, match=r"on 2024-01-03 \(time 3\)"):
+        bn.log_likelihood(small_sir({"ill": "poisson(2.5 - t)"}, time_unit="day"), rows, rng=1)
 
 
 def test_monthly_rows_start_a_calendar_month_early():

@@ -55,6 +55,13 @@ def test_units_add_up(fits):
 def test_other_data_are_refused(fits):
     with pytest.raises(bn.InputError, match="different counts"):
         bn.compare_fits(fits | {"reversed": fitted(10, 1, COUNTS[::-1])})
+    uneven = bn.fit(fits["near"].model, {"day": [1, 2, 3, 4, 5, 6, 7, 12], "cases": COUNTS}, rng=1)
+    with pytest.raises(bn.InputError, match="different times"):
+        bn.compare_fits(fits | {"uneven": uneven})
+    daily = fits["near"].model.to_dict() | {"time_unit": "day"}
+    years = {x: {"date": np.datetime64(x, "D") + np.arange(8), "cases": COUNTS} for x in ("2023", "2024")}
+    with pytest.raises(bn.InputError, match="different times"):
+        bn.compare_fits({year: bn.fit(bn.Model(**daily), rows, rng=1) for year, rows in years.items()})
     with pytest.raises(bn.InputError, match="by name"):
         bn.compare_fits(list(fits.values()))
 

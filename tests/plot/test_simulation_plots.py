@@ -94,3 +94,10 @@ def test_a_freak_is_not_among_the_single_runs():
     result = bn.simulate("sir", until=5, runs=40, rng=1)
     result["I"][0] += 10_000
     assert max(max(each.get_ydata()) for each in bn.plot.runs(result, "I").lines) < 10_000
+
+
+@pytest.mark.filterwarnings("ignore:.*still going")
+def test_a_dated_sweep_s_key_gives_the_date():
+    model = bn.Model(**bn.Model.load("sir").to_dict() | {"start": "2024-01-01", "time_unit": "day"})
+    ax = bn.plot.surface(bn.sweep(model, {"b": [0.1, 0.2]}, until="2024-01-03", runs=5, rng=1))
+    assert ax.get_legend().get_texts()[-1].get_text().endswith("still going on 2024-01-03 (time 2)")

@@ -231,5 +231,6 @@ class Filter:
         arguments = iter(out[self._others :])
         for column, counts in zip(self.model.observations, self.observed.counts[rows].T, strict=True):
             for requirement in self.model.requirements_of(column):
-                requirement.checked(next(arguments)[counts >= 0], times[counts >= 0, None])
+                dated = requirement._replace(calendar=self.observed.calendar, ended=True)
+                dated.checked(next(arguments)[counts >= 0], times[counts >= 0, None])
         raise FloatingPointError(f"the density of {self.observed.describe(row)} is not a number")

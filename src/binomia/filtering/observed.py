@@ -1,6 +1,7 @@
 """A user's counts, placed on a model's grid of steps."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,7 +26,8 @@ from binomia.filtering.spacing import Spacing
 from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.models.timeline import MAX_STEPS, times_of
-from binomia.tables.calendars import Calendar, calendar_for, has_time_of_day, one_time
+from binomia.tables.calendars import Calendar, calendar_for, day_of_month, has_time_of_day, one_time
+from binomia.tables.dates import is_month
 from binomia.tables.options import find_columns
 from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
@@ -35,6 +37,7 @@ from binomia.tables.weeks import read_times, time_columns
 _LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
 _READING = {"date_order", "zone", "decimal", "sheet", "totals", "weeks", "where", "missing", "spellings"}
 _OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
+_OPENING = re.compile("start|begin|commenc", re.I)
 _FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
 
 
@@ -95,13 +98,16 @@ def read_observed(
     stored, may_be_weeks = table.raw(time), len(named) > 1 or table.options.weeks
     is_plain = stored.dtype.kind in "iuf" and not (may_be_weeks or (stored.to_numpy(float) > _FIRST_COMPACT_DATE).any())
     given = table.numbers(time) if is_plain else row_times(table, named)
-    if isinstance(start, str) and "-W" in start:
+    are_month_ends = given.dtype.kind == "M" and day_of_month(given) == 31
+    if isinstance(start, str) and ("-W" in start or (is_month(start) and are_month_ends)):
         start = spell(row_times(open_table({"start": [start]}, weeks=table.options.weeks), ["start"])[0])
     order = np.argsort(given, kind="stable")
     calendar: Calendar | None
     # Rows with times of day are instants, whereas a model's start names the day that ends at its time 0.
     are_instants = given.dtype.kind == "M" and bool(has_time_of_day(given).any())
     if given.dtype.kind == "M":
+        if flow_columns(model):
+            _check_weeks_end(table, time, given)
         own = model.calendar and spell(model.calendar.origin + model.calendar.lead * are_instants)
         calendar = calendar_for(
             model.time_unit,
@@ -147,9 +153,8 @@ def read_observed(
 
 
 def row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
-    """A row's count runs up to its time, so a week stands for its last day."""
-    dated = read_times(table, columns)
-    return dated.ends if dated.are_weeks else dated.starts
+    """A row's count runs up to its time, so a week or a month stands for its last day."""
+    return read_times(table, columns).ends
 
 
 def _by_interval(model: Model, written: Observed, name: str, refuse: Refuse) -> Observed:
@@ -206,6 +211,15 @@ def _rows_needing(model: Model, series: str, counts: Floats) -> NDArray[np.bool_
     return np.asarray((counts[:, using] >= 0).any(axis=1) | in_steps)
 
 
+def _check_weeks_end(table: Table, time: str, dates: NDArray[Any]) -> None:
+    """Sundays under such a name are let be, as `incidence` keeps a column's name when it dates weeks by their ends."""
+    if _OPENING.search(table.find(time)) and len(dates) > 1 and np.is_busday(dates.astype("M8[D]"), "Mon").all():
+        raise InputError(
+            f"{table.name}: {quote(time)} seems to date each week by its first day, but a row counts up to its date; "
+            "pass the table through incidence, which dates weeks by their ends, or rename the column if these are"
+        )
+
+
 def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_start: bool) -> None:
     """Numbers are taken as the model's own times, unless they are plainly something else."""
     named, own = units_in(time), str(model.time_unit)
@@ -230,7 +244,8 @@ def _steps(
     if off_grid.any() or steps[order[0]] < 1 or steps[order[-1]] > MAX_STEPS or not np.diff(steps[order]).all():
         repeats = np.zeros(len(steps), bool)
         repeats[order[1:]] = np.diff(exact[order]) < 1e-6
-        table.refuse(repeats, time, "is the time of an earlier row too; give each time one row")
+        several = "For several places, set the option by, or choose one with the option where"
+        table.refuse(repeats, time, f"is the time of an earlier row too; give each time one row. {several}")
         table.refuse(exact <= 1e-6, time, f"is not after the start, {start}; set an earlier start, or leave it out")
         table.refuse(steps > MAX_STEPS, time, f"is over 1e9 steps after the start, {start}")
         rule = f"falls between two steps of {float(model.dt):.10g}, counted from {start}; change dt or the start"

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, overload
 
 from binomia.checks import Seed
 from binomia.errors import InputError
 from binomia.filtering.observed import read_observed
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.panel import read_units
-from binomia.fitting.panel_result import fit_units
+from binomia.fitting.panel_result import PanelFit, fit_units
 from binomia.fitting.result import Fit
 from binomia.models.model import ModelSource, as_model
 from binomia.tables.reading import Data
 
 
+@overload
+def fit(model: ModelSource, data: Data, *, by: None = None, **options: Any) -> Fit: ...
+@overload
+def fit(model: ModelSource, data: Data, *, by: str, **options: Any) -> PanelFit: ...
 def fit(
     model: ModelSource,
     data: Data,
@@ -31,7 +35,7 @@ def fit(
     threads: int | None = None,
     executor: Executor | None = None,
     **reading: str | None,
-) -> Any:
+) -> Fit | PanelFit:
     """The posterior of the parameters and initial counts that have priors, given the data.
 
     `data`, `time`, `start`, `gaps`, `cumulative` and `reading` are as for `log_likelihood`. Sampling stops once every

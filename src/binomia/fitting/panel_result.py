@@ -21,6 +21,7 @@ from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel import Label, Parts, estimate_units, read_units, seed_of
 from binomia.fitting.result import Fit
 from binomia.fitting.summaries import Summarised
+from binomia.fitting.updating import check_continues
 from binomia.forecasting.forecasts import observed_names
 from binomia.forecasting.records import Record, as_attribute
 from binomia.models.model import Model
@@ -129,11 +130,15 @@ class PanelFit(Summarised):
         **options: Any,
     ) -> "PanelFit":
         """A new fit to the whole of a longer or revised table, which may have other units. It starts from this one."""
-        options = {**self.options, **options}
+        has_own_start, options = "start" in options, {**self.options, **options}
         effort, before = Effort.checked(options.pop("ess", 400), budget, rng, threads), dict[Label, Any]()
         before |= {label: (self.model, start) for label, start in options.pop("starts", ())}
         before |= {label: (fit.model, fit.start) for label, fit in self.units.items()}
         parts = read_units(self.model, data, self.by, options, before)
+        for label, part in parts.items():
+            if label in self.units and not (has_own_start or isinstance(part, InputError)):
+                with within(f"{self.by} {quote(label)}"):
+                    check_continues(self.units[label].observed, part[1])
         return fit_units(parts, self.model, self.by, self.shared, effort, options, executor, self.units).announced()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -175,10 +180,10 @@ class PanelFit(Summarised):
         mine, calendar = fit.observed.calendar, self._calendar
         return calendar.times(mine.dates(times)) if mine and calendar and mine != calendar else times
 
-    def _own(self, fit: Fit, moment: Any) -> Any:
+    def on_clock_of(self, fit: Fit, moment: Any) -> Any:
         """A time on the panel's clock, on a unit's. A date is the same on both."""
         mine, calendar = fit.observed.calendar, self._calendar
-        if mine and calendar and mine != calendar:
+        if moment is not None and mine and calendar and mine != calendar:
             with contextlib.suppress(InputError):
                 return float(mine.times(calendar.dates(np.array([one_time("time", moment, None)])))[0])
         return moment
@@ -197,7 +202,7 @@ class PanelFit(Summarised):
         for label, fit in self.units.items():
             quiet = replace(fit, draws=fit.draws.copy(), problems=(), joint_seed=seed if self.shared else None)
             with within(f"{self.by} {quote(label)}"):
-                times = {name: self._own(fit, options[name]) for name in ("until", "since") if name in options}
+                times = {name: self.on_clock_of(fit, options[name]) for name in ("until", "since") if name in options}
                 part = method(quiet, rng=seed_of(seed, label), **options | times)
             if "until" in part.attrs:
                 part.attrs["until"] = float(self._times(fit, np.array([part.attrs["until"]]))[0])

@@ -18,6 +18,7 @@ from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 
 _DRAWS, _FEWEST_PARTICLES = 256, 1024
+_UNEVEN_MONTHS = 0.1  # how far a calendar month may be from an equal one
 _NOISY = 1.0  # a score's Monte Carlo error, past which a row has been missed by nearly every particle
 
 
@@ -35,16 +36,17 @@ def compare_fits(fits: Mapping[str, Fit | PanelFit], *, rng: Seed = None, thread
         or not all(isinstance(each, Fit | PanelFit) for each in fits.values())
     ):
         raise InputError('compare_fits() takes two or more fits by name, as in {"decay": a, "step": b}')
-    (first, reference), *others = ((name, _counted(fit)) for name, fit in fits.items())
-    for name in (name for name, counted in others if not counted.equals(reference)):
-        raise InputError(f"{quote(name)} and {quote(first)} are fits of different counts, so they can't be compared")
+    (first, reference), *others = fits.items()
+    for name, fit in others:
+        if what := _difference(fit, reference):
+            raise InputError(f"{quote(name)} and {quote(first)} are fits of {what}, so they can't be compared")
 
     seed, threads = seed_from(rng), thread_count(threads)
     scores, errors = map(np.array, zip(*(_row_scores(fit, seed, threads) for fit in fits.values()), strict=True))
     evidence, totals = pd.Series([fit.log_evidence.value for fit in fits.values()]), scores.sum(axis=1)
     with np.errstate(invalid="ignore"):
         gaps = scores - scores[totals.argmax()]
-        spreads = np.sqrt(len(reference) * pd.DataFrame(gaps).var(axis=1, skipna=False))
+        spreads = np.sqrt(scores.shape[1] * pd.DataFrame(gaps).var(axis=1, skipna=False))
     table = pd.DataFrame(
         {
             "log_evidence": evidence,
@@ -64,9 +66,21 @@ def compare_fits(fits: Mapping[str, Fit | PanelFit], *, rng: Seed = None, thread
     return table.sort_values("log_evidence", ascending=False, kind="stable")
 
 
-def _counted(fit: Fit | PanelFit) -> pd.DataFrame:
-    """The rows with a count. Their times are left out, as models may differ in their start and unit."""
-    return fit.data.dropna(how="all").sort_index(axis=1).reset_index(drop=True)
+def _difference(one: Fit | PanelFit, other: Fit | PanelFit) -> str | None:
+    """How two fits' data differ. Starts and units of time may, so times without dates need only be spaced alike."""
+    if isinstance(one, PanelFit) and isinstance(other, PanelFit) and list(one.units) == list(other.units):
+        return next(filter(None, map(_difference, one.units.values(), other.units.values())), None)
+    if isinstance(one, PanelFit) or isinstance(other, PanelFit):
+        return "different units"
+    mine, theirs = (fit.data.dropna(how="all").sort_index(axis=1) for fit in (one, other))
+    if not mine.reset_index(drop=True).equals(theirs.reset_index(drop=True)):
+        return "different counts"
+    a, b = mine.index.to_numpy(), theirs.index.to_numpy()
+    if one.observed.calendar and other.observed.calendar:
+        is_alike = np.array_equal(one.observed.calendar.dates(a), other.observed.calendar.dates(b))
+    else:
+        is_alike = np.allclose(np.diff(a) * np.ptp(b), np.diff(b) * np.ptp(a), rtol=_UNEVEN_MONTHS, atol=0)
+    return None if is_alike else "counts at different times"
 
 
 def _row_scores(fit: Fit | PanelFit, seed: int, threads: int) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,11 +21,14 @@ from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.summaries import Summarised
 from binomia.fitting.unknowns import Unknowns
-from binomia.fitting.updating import Earlier
+from binomia.fitting.updating import Earlier, check_continues
 from binomia.forecasting import forecasts, histories
 from binomia.forecasting.posterior import Posterior
 from binomia.models.timeline import times_of
 from binomia.tables.reading import Data
+
+if TYPE_CHECKING:
+    from binomia.fitting.panel_result import PanelFit
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -103,9 +106,12 @@ class Fit(Posterior, Summarised):
         self, data: Data, *, budget: float | None = None, rng: Seed = None, threads: int | None = None, **options: Any
     ) -> Self:
         """A new fit to the whole of a longer or revised table. It starts from this one, and keeps its `options`."""
+        has_own_start = "start" in options
         options = {**self.options, "start": self.start, "gaps": self.gaps, "cumulative": self.cumulative} | options
         effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
         model, observed = read_observed(self.model, data, time := options.pop("time", None), **options)
+        if not has_own_start:
+            check_continues(self.observed, observed)
         kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative")}
         fields = estimate(model, observed, effort, self.as_earlier())
         return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
@@ -182,7 +188,7 @@ class Fit(Posterior, Summarised):
         return storage.as_saved(self, self.scores, self._verdict() | history)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Any:
+    def load(cls, path: str | os.PathLike[str]) -> "Fit | PanelFit":
         """The fit that was saved: a `PanelFit`, if it was fitted `by` a column."""
         fields = storage.load(path)
         if "units" in fields:  # a panel is made of fits, so its module can't be imported before this one

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from binomia.filtering.spacing import median_gap
 from binomia.fitting.estimation import Effort
 from binomia.fitting.fit import fit
 from binomia.fitting.panel import read_units, split
-from binomia.fitting.panel_result import fit_units
+from binomia.fitting.panel_result import PanelFit, fit_units
 from binomia.fitting.result import Fit
 from binomia.models import schema
 from binomia.models.delays import FAMILIES
@@ -32,11 +32,16 @@ from binomia.tables.selection import complete
 from binomia.tables.weeks import read_times, time_columns
 
 _EARLY_DAYS, _DAYS_AHEAD = 7, 14
+_SHORTEST_GENERATION, _LONGEST_MEAN = 0.99, 365  # days, allowing for a rough mean
 _QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases
 _FROM_COUNTS = re.compile(r"weekday_centre|-?\d+\.\d\d(?=, 1\.5\))")
 _WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
 
 
+@overload
+def rt(data: Data, *, generation: Any, by: None = None, **options: Any) -> Fit: ...
+@overload
+def rt(data: Data, *, generation: Any, by: str, **options: Any) -> PanelFit: ...
 def rt(
     data: Data,
     *,
@@ -55,7 +60,7 @@ def rt(
     threads: int | None = None,
     executor: Executor | None = None,
     **reading: Any,
-) -> Any:
+) -> Fit | PanelFit:
     """Fit the built-in model `renewal` to a column of `cases`. Its `states(["R", "infection"])` has R through time.
 
     `generation` is the law of the days from one infection to those that it causes, and `delay` of those from infection
@@ -108,12 +113,22 @@ def _renewal(cases: str, generation: Any, delay: Any) -> Model:
 
 
 def _checked(name: str, law: Any) -> Any:
+    is_misspelt = isinstance(law, str) and ("=" in law or not law.strip().startswith((*FAMILIES, "[")))
     with schema.within(name):
-        read = None if law is None else schema.parameter(law)
+        read = None if law is None or is_misspelt else schema.parameter(law)
     is_weights = isinstance(read, np.ndarray) and read.ndim == 1 and read.min() >= 0 < read.max()
     if not (is_weights or (isinstance(read, NamedLaw) and read.family in FAMILIES)):
         kinds = '"gamma(shape, rate)", "lognormal(log_mean, log_sd)" or a list of weights by day from 0'
         raise InputError(f"{name} must be {kinds}, not {quote(law)}")
+    mean = _moments(read)[0]
+    if name == "generation" and isinstance(read, np.ndarray) and read[0]:
+        raise InputError("generation's first weight is for day 0, so it must be 0; put a 0 in front of day 1's")
+    if mean > _LONGEST_MEAN or (name == "generation" and mean < _SHORTEST_GENERATION):
+        raise InputError(
+            f"{name} {quote(law)} has a mean of {mean:.3g} days, which is too "
+            f"{'long' if mean > _LONGEST_MEAN else 'short for steps of a day'}. For the mean m and the sd s, write "
+            "gamma(shape, rate) with the shape (m / s)^2 and the rate m / s^2"
+        )
     return law
 
 

@@ -1,6 +1,7 @@
 """Carrying a posterior's draws on through new rows, each from its own state."""
 
 import math
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from binomia.arrays import Floats
 from binomia.engine.passes import STATE
+from binomia.errors import InputError
 from binomia.filtering.filters import Filter
+from binomia.filtering.observed import Observed
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.target import Points, Target
 from binomia.fitting.weights import relative
 from binomia.forecasting.posterior import Posterior
 
 _PARTICLES = 32
+_MOST_REVISED, _FEW_CASES = 0.5, 20  # that share of both tables' counts is a threefold change
 _FEWEST_EFFECTIVE = 150  # with fewer, the new rows were such a surprise that the weights can't be trusted
 
 
@@ -32,6 +36,26 @@ class Carried(NamedTuple):
     points: Points
     weights: Floats
     log_evidence: LogEvidence
+
+
+def check_continues(old: Observed, new: Observed) -> None:
+    """For rows with one start. An update replaces the old rows, so a table of just the latest ones would lose them."""
+    before, now = (rows.steps[(rows.counts >= 0).any(axis=1)] for rows in (old, new))
+    if (lacking := (before < now[0]).sum()) >= len(before) / 2:
+        raise InputError(
+            f"an update takes the whole table, but this one begins after {lacking:,} of the {len(before):,} rows that "
+            "were fitted; put them back or, to fit just these rows, set the option start"
+        )
+    if dropped := (before > now[-1]).sum():
+        warnings.warn(
+            f"the table lacks the last {dropped:,} of the rows that were fitted; is it an old one?", stacklevel=3
+        )
+    _, mine, theirs = np.intersect1d(old.steps, new.steps, return_indices=True)
+    was, revised = old.counts[mine], new.counts[theirs]
+    if np.nansum(abs(revised - was)) > _MOST_REVISED * np.nansum(revised + was) + _FEW_CASES:
+        warnings.warn(
+            "the counts are far from those that were fitted; for another series, make a new fit", stacklevel=3
+        )
 
 
 def carried_on(target: Target, earlier: Earlier) -> Carried | None:

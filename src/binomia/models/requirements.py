@@ -30,6 +30,7 @@ class Requirement(NamedTuple):
     advice: str = ""
     dt: float = 0.0
     calendar: Calendar | None = None
+    ended: bool = False  # whether its times close an interval, as a row's do, or open a step
     dates: tuple[str, ...] = ()  # the parameters that the model gives as dates
 
     def rounded(self, value: Node) -> Node:
@@ -70,7 +71,7 @@ class Requirement(NamedTuple):
         span = f"{self.low:g}" if self.low == self.high else span
         place = self.place + ("" if group is None else f" in group {quote(group)}")
         if not self.what.startswith("initial"):
-            place += " from the start" if time is None else f" {moment(time, self.calendar, ended=False)}"
+            place += " from the start" if time is None else f" {moment(time, self.calendar, ended=self.ended)}"
         if inputs:
             place += f", with {', '.join(f'{name} = {self._spell(name, given)}' for name, given in inputs.items())}"
         advice, span = self.advice, span.replace("e+", "e")

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from binomia.plot.style import GREY, VERMILION, literal
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_DAYS = 2  # their place among a date formatter's levels
 _OPACITY = 0.17
 
 
@@ -59,7 +60,11 @@ class _DateLocator(dates.AutoDateLocator):
 
 def mark_dates(axis: Axis, most: int = 8) -> None:
     axis.set_major_locator(locator := _DateLocator(maxticks=most, minticks=3 if most > 5 else 2))
-    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    formatter = dates.ConciseDateFormatter(locator)
+    # By default, days have no month, and the corner names only the last one's, which misdates all before it.
+    formatter.formats[_DAYS] = formatter.zero_formats[_DAYS] = "%d %b"
+    formatter.offset_formats[_DAYS] = "%Y"
+    axis.set_major_formatter(formatter)
 
 
 def time_label(unit: str | None) -> str:

@@ -88,7 +88,7 @@ def _by_unit(whole: PanelFit, until: Any, forecast: xr.Dataset | bool, afresh: b
         if isinstance(future, xr.Dataset):  # which is on the clock of the earliest unit
             future = future.sel({whole.by: label}).dropna("time", how="all")
             future = future.assign_coords(time=calendar.times(future["date"].to_numpy())) if calendar else future
-        fit(unit, until=until, forecast=future, afresh=afresh, ax=[panel])
+        fit(unit, until=whole.on_clock_of(unit, until), forecast=future, afresh=afresh, ax=[panel])
         as_one_of_many(panel, label, is_dated=calendar is not None)
         flag_unconverged(panel, unit.draws.attrs)
     if ax is None:

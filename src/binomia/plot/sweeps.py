@@ -1,5 +1,6 @@
 """An outcome over a sweep's grid or design: a curve, a surface, a heat map or a panel for each name."""
 
+from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
@@ -11,9 +12,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.tri import Triangulation
 
 from binomia.errors import InputError, quote, unknown_name
+from binomia.models.dating import Dating
 from binomia.plot.bands import mark_dates, name_label
 from binomia.plot.style import BLUE, COLOUR_MAP, INK, legend_above, literal, new_figure, styled
 from binomia.simulation.grid import POINT, STILL_RUNNING
+from binomia.tables.calendars import moment
 
 _UNFINISHED = 0.05  # cells in which at least this share of runs were still going are marked
 _MOST_MARKS = 900
@@ -48,14 +51,13 @@ def surface(
     elif len(names) not in (1, 2):
         raise InputError(f"surface() needs one or two varied names, not {len(names)}; fix others with sweep.sel(...)")
     values = values.sortby(names)
-    when = f" at time {sweep.attrs['until']:g}" if "until" in sweep.attrs else ""
     height = values.sel(statistic=statistic)
     if height.isnull().all():
         raise InputError(f"there is nothing to plot, as the {statistic} of {quote(outcome)} is NaN in every cell")
     unfinished = values["still_running"].to_numpy() >= _UNFINISHED
-    key: list[Any] = [Line2D([], [], label=f"{_UNFINISHED:.0%} or more of runs still going{when}", **_MARK)] * bool(
-        unfinished.any()
-    )
+    key: list[Any] = [
+        Line2D([], [], label=f"{_UNFINISHED:.0%} or more of runs still going{_when(sweep.attrs)}", **_MARK)
+    ] * bool(unfinished.any())
     label = f"{name_label(outcome)}, {statistic}"
     if len(names) == 1:
         ax = _curve(styled(ax), values, height, names[0], unfinished)
@@ -70,6 +72,13 @@ def surface(
     if key:
         legend_above(ax, handles=key, columns=2 if len(key) > 3 else 3)
     return ax
+
+
+def _when(attrs: dict[str, Any]) -> str:
+    if "until" not in attrs:
+        return ""
+    calendar = Dating(attrs.get("start"), attrs.get("time_unit"), Fraction(1)).calendar
+    return f" {moment(attrs['until'], calendar, ended=True)}"
 
 
 def _designed(values: xr.DataArray) -> list[Any]:

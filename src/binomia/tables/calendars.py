@@ -1,6 +1,7 @@
 """How the times in a user's data, numbers or dates, map to a model's time."""
 
 import numbers
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from binomia.arrays import Floats
 from binomia.checks import number
 from binomia.errors import InputError, quote
-from binomia.tables.dates import BadDate, parse_dates
+from binomia.tables.dates import BadDate, is_month, parse_dates
 from binomia.tables.periods import Period, spell
 
 Dates = NDArray[Any]
@@ -166,7 +167,8 @@ def one_date(name: str, value: object, order: str | None = None) -> np.datetime6
     try:
         date = np.datetime64("NaT", "s") if isinstance(value, numbers.Real) else parse_dates([str(value)], order)[0]
     except BadDate as bad:
-        raise InputError(f"{name}: {quote(value)} {bad.rule}") from None
+        rule = bad.rule.partition("; ")[0]  # its advice is for a column, whose reader has options
+        raise InputError(f"{name}: {quote(value)} {rule}; write it as 2024-03-31") from None
     if np.isnat(date):
         raise InputError(f"{name} must be a date, as the data's times are, not {quote(value)}")
     return date
@@ -176,6 +178,7 @@ def one_time(name: str, value: Any, calendar: Calendar | None, *, of_days: bool 
     """A time given as a number, which may be text, or as a date if there is a calendar.
 
     If the calendar is `of_days`, as a model's is, a plain date is that day's end and a time of day lies within it.
+    A month or an ISO week stands for its last day, as in a row.
     """
     try:
         return number(name, float(value) if isinstance(value, str) else value)
@@ -183,6 +186,10 @@ def one_time(name: str, value: Any, calendar: Calendar | None, *, of_days: bool 
         if calendar is None:
             raise InputError(f"{name} must be a number, as the times are, not {quote(value)}") from None
     date = one_date(name, value)
+    if is_month(value):
+        date = months_after(date, 0, 31)
+    elif re.fullmatch(r"\d{4}-?W\d\d", str(value)):
+        date += 6 * _DAY
     if of_days and calendar.lead and has_time_of_day(date):
         date += _SECOND * (not has_time_of_day(date + _SECOND)) - calendar.lead  # the inverse of `stamps`
     return float(calendar.times(np.array([date]))[0])

@@ -25,6 +25,7 @@ _MONTHS = {
     )
     for length in (3, 4, 9)
 }
+_MONTH = re.compile(r"\d{4}[-/]\d\d|[^\W\d]+\W*\d{4}|\d{4}\W*[^\W\d]+")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.I)
 
 
@@ -92,6 +93,11 @@ def _offset(cell: object) -> timedelta | None:
     if not clock or not clock[5]:
         return None
     return timedelta(hours=int(clock[7] or 0), minutes=int(clock[8] or 0)) * (-1 if clock[6] == "-" else 1)
+
+
+def is_month(cell: object) -> bool:
+    """Whether a date names a whole month, as 2024-03 and March 2024 do."""
+    return bool(_MONTH.fullmatch(tidy(str(cell))))
 
 
 def looks_like_date(cell: object) -> bool:

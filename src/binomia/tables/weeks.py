@@ -10,13 +10,13 @@ import pandas as pd
 
 from binomia.errors import InputError, quote
 from binomia.tables.cells import is_blank, parse_label, tidy
+from binomia.tables.dates import is_month
 from binomia.tables.options import column_names
 from binomia.tables.periods import Period, Times, units_in
 from binomia.tables.table import Table
 
 _WEEKS = {"iso": ("iso", Period.parse("week", "sunday")), "mmwr": ("cdc", Period.parse("week", "saturday"))}
 _LABEL = re.compile(r"(\d{4})([-/_ ]?W ?|[-/_ ]|(?=\d\d$))(\d\d?)", re.I)
-_MONTH = re.compile(r"\d{4}[-/]\d\d|[^\W\d]+\W*\d{4}|\d{4}\W*[^\W\d]+")
 _ASK = "set the option weeks to iso (Monday to Sunday) or mmwr (Sunday to Saturday)"
 
 
@@ -61,8 +61,8 @@ def read_times(table: Table, columns: Sequence[str], *, blanks: bool = False, to
         numbered = _week_labels(cells, table.find(column), system) if _LABEL.fullmatch(first) else []
         if not numbered:
             times = table.times(column, blanks=blanks)
-            is_month = _MONTH.fullmatch(first) and all(is_blank(x) or _MONTH.fullmatch(tidy(str(x))) for x in cells)
-            return Dated(times, Period(months=1) if is_month else None)
+            are_months = is_month(first) and all(is_blank(cell) or is_month(cell) for cell in cells)
+            return Dated(times, Period(months=1) if are_months else None)
         system = system or ("iso" if "w" in first.lower() else None)
 
     starts = {name: np.array([*(_start(x, name) for x in numbered), None], "datetime64[s]") for name in _WEEKS}
