@@ -4,6 +4,7 @@ The target's guesses shape the proposals, and decide how likely each is to be fi
 """
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -20,22 +21,38 @@ from binomia.fitting.weights import effective_size, relative, resample
 from binomia.progress import Progress
 
 _ROUND_WORK, _MOST_ROUNDS = 1e8, 8
-_GOOD, _POOR = 0.3, 0.03  # effective draws for each proposal
+_ATTAINABLE, _GOOD, _POOR = 0.35, 0.3, 0.03  # effective draws for each proposal
 _LEAST_CHANCE = 0.1  # of being filtered, which bounds the harm that a wrong guess can do
-_MOST_REFITS, _MOST_AT_ONCE = 6, 100_000
+_PATIENCE, _MOST_AT_ONCE = 5, 100_000
 _ENDS, _LARGE_STATE = 6, 200
 _MARGIN = 350  # effective draws: with fewer than about 750, some r_hat is over its limit by chance
 
 
 class _Seen:
-    """The points of every round so far, each round counting for its effective size."""
+    """The points so far, weighed as draws from the mixture of all the proposals (Cornuet et al. 2012).
+
+    `latest` are the last proposal's own weights. It was not fitted to their points, so their mean has no bias.
+    """
 
     def __init__(self, dimension: int) -> None:
-        self.z, self.log_weights = np.zeros((0, dimension)), np.zeros(0)
+        self.z, self.log_weights, self.latest = np.zeros((0, dimension)), np.zeros(0), np.zeros(0)
+        self._heights, self._counts, self._densities = np.zeros(0), Counter[Proposal](), dict[Proposal, Floats]()
 
-    def add(self, z: Floats, log_weights: Floats) -> None:
-        shift = math.log(effective_size(log_weights)) - logsumexp(log_weights)
-        self.z, self.log_weights = np.concatenate([self.z, z]), np.append(self.log_weights, log_weights + shift)
+    @property
+    def effective(self) -> float:
+        return effective_size(self.log_weights)
+
+    def add(self, proposal: Proposal, proposed: int, z: Floats, log_weights: Floats) -> None:
+        """`z` are those of the `proposed` points that weigh anything."""
+        if proposal not in self._counts:
+            self._densities[proposal], self.latest = proposal.log_density(self.z), np.zeros(0)
+        self._counts[proposal] += proposed
+        self._densities = {each: np.append(old, each.log_density(z)) for each, old in self._densities.items()}
+        self._heights = np.append(self._heights, log_weights + self._densities[proposal][len(self.z) :])
+        self.z = np.concatenate([self.z, z])
+        self.latest = np.concatenate([self.latest, log_weights, np.full(proposed - len(z), -np.inf)])
+        mixture = [self._densities[each] + math.log(count) for each, count in self._counts.items()]
+        self.log_weights = self._heights - logsumexp(mixture, axis=0)
 
 
 def shaped(target: Target, proposal: Proposal) -> Proposal | None:
@@ -47,8 +64,8 @@ def shaped(target: Target, proposal: Proposal) -> Proposal | None:
         log_weights = _guessed_weights(target, proposal, z)
         if not (share := effective_size(log_weights) / size):
             break
-        seen.add(z, log_weights)
-        is_known = effective_size(seen.log_weights) > fewest * 0.7
+        seen.add(proposal, size, z, log_weights)
+        is_known = seen.effective > fewest * 0.7
         if is_known or share < _GOOD:  # a few points would tell less than the mode's curvature does
             proposal = proposal.refitted(seen.z, seen.log_weights)
         if (is_known and round_ and share > _GOOD) or target.spent > 0.4:
@@ -61,39 +78,38 @@ def sample(
 ) -> Sampled | None:
     """Draw, on top of any `carried` points, until every diagnosis passes or the budget is spent.
 
-    Where it pays, the proposal is refitted to all the points so far. Those are then set aside, as they chose it.
-    None if the weights stay too uneven.
+    While the proposal does badly, it is refitted to the points so far. None if the weights stay too uneven.
     """
-    seen, pilot = _Seen(target.dimension), 200 + 40 * target.dimension
+    seen, pilot, batches = _Seen(target.dimension), 200 + 40 * target.dimension, list[Points]()
     held = float(carried.weights.sum()) if carried else 0.0
-    wanted, attainable = max(_MARGIN + ess - held, 100), _GOOD * math.exp(-(target.noise_found**2))
-    for refits in range(_MOST_REFITS + 1):
-        batches, log_weights, proposed, size = list[Points](), np.zeros(0), 0, 128 if carried else pilot
-        while True:
-            size = min(size, _MOST_AT_ONCE, max(target.affordable(1 - target.spent), 2 * CHAINS))
-            points, weights, count = _batch(target, proposal, size, screen)
-            batches, log_weights, proposed = [*batches, points], np.append(log_weights, weights), proposed + count
-            pool, effective = Points.joined(batches), effective_size(log_weights)
-            if not effective:
-                return None
-            if held + effective >= 1.2 * ess or target.spent >= 1:
-                shares = relative(log_weights) * (effective / relative(log_weights).sum())
-                order = target.generator.permutation(len(pool))  # so that one chance rift between chains doesn't last
-                trace = drawn(target, [*([carried[:2]] if carried else []), (pool[order], shares[order])], ess)
-                diagnoses = diagnose_all(target, trace)
-                if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or target.spent >= 1:
-                    every = np.append(log_weights, np.full(proposed - len(pool), -np.inf))
-                    return Sampled(trace, diagnoses, log_evidence(target, every))
-            done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / wanted, 0.95)
-            progress.update(done, f"Sampling: ESS {held + effective:.0f}")
-            left = len(pool) * (wanted / effective - 1)
-            is_poor = (effective < _POOR * len(pool) and len(pool) >= 2 * pilot) or effective > 8 * (_MARGIN + ess)
-            if is_poor or (left > wanted / attainable * 1.3**refits and refits < _MOST_REFITS):
-                break
-            size = int(np.clip(left, len(pool) / 10 + 64, len(pool) + 64))
-        seen.add(pool.z, log_weights)
-        proposal, screen = proposal.refitted(seen.z, seen.log_weights), False
-    return None
+    wanted, attainable = max(_MARGIN + ess - held, 100), _ATTAINABLE * math.exp(-(target.noise_found**2))
+    size, since_refit, refits = 128 if carried else pilot, 0, 0
+    while True:
+        size = min(size, _MOST_AT_ONCE, max(target.affordable(1 - target.spent), 2 * CHAINS))
+        points, log_weights, proposed = _batch(target, proposal, size, screen)
+        seen.add(proposal, proposed, points.z, log_weights)
+        batches, since_refit, effective = [*batches, points], since_refit + len(points), seen.effective
+        if not effective:
+            return None
+        if held + effective >= 1.2 * ess or target.spent >= 1:
+            order = target.generator.permutation(len(seen.z))  # so that a chance rift between chains doesn't last
+            shares = relative(seen.log_weights)[order]
+            fresh = Points.joined(batches)[order], shares * (effective / shares.sum())
+            trace = drawn(target, [carried[:2], fresh] if carried else [fresh], ess)
+            diagnoses = diagnose_all(target, trace)
+            if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or target.spent >= 1:
+                return Sampled(trace, diagnoses, log_evidence(target, seen.latest))
+        done = WARM_UP_SHARE + (1 - WARM_UP_SHARE) * min(effective / wanted, 0.95)
+        progress.update(done, f"Sampling: ESS {held + effective:.0f}")
+        if (effective < _POOR * len(seen.z) and refits >= _PATIENCE) or effective > 8 * (_MARGIN + ess):
+            return None
+        share = effective_size(seen.latest) / since_refit
+        size = int(np.clip((wanted - effective) / max(share, _POOR), len(seen.z) / 10 + 64, since_refit + 64))
+        if share < attainable and since_refit >= max(pilot / 2, len(seen.z) / 3):
+            proposal, screen, refits = proposal.refitted(seen.z, seen.log_weights), False, refits + 1
+            size, since_refit = max(pilot, len(seen.z) // 2), 0
+            if target.is_guided:
+                target.near = target.law_at(np.median(proposal.typical(256), axis=0), None)
 
 
 def drawn(target: Target, parts: list[tuple[Points, Floats]], ess: int) -> Points:

@@ -64,6 +64,16 @@ def _joined(parts: Iterable[_Clusters]) -> _Clusters:
     return _Clusters(shares / shares.sum(), means, factors)
 
 
+def _apart(regions: list[_Region]) -> list[_Region]:
+    """Without those that lie in the skirts of a larger one, which can take in their points."""
+    kept: list[_Region] = []
+    for region in sorted(regions, key=lambda region: -region.share):
+        centre = region.whole.means
+        if all(other.whole.squared_distances(centre).item() > 16 + 4 * centre.size for other in kept):
+            kept.append(region)
+    return kept
+
+
 def _region_of(mode: Mode, share: float) -> _Region:
     cluster = _Clusters(np.ones(1), mode.z[None], mode.factor[None])
     return _Region(share, cluster, cluster)
@@ -98,10 +108,11 @@ class Proposal:
 
     def refitted(self, z: Floats, log_weights: Floats) -> "Proposal":
         """Each region moved towards the points that are nearest to it, as far as their weights can be trusted."""
-        wholes = _joined(region.whole for region in self._regions)
+        apart = _apart(self._regions)
+        wholes = _joined(region.whole for region in apart)
         nearest, weights = (wholes.log_heights() - self._falls(wholes, z)).argmax(axis=0), relative(log_weights)
         regions = []
-        for index, region in enumerate(self._regions):
+        for index, region in enumerate(apart):
             mine = np.flatnonzero((nearest == index) & (log_weights > -np.inf))
             share = weights[mine].sum() + 1e-300
             if len(mine) > 10 * z.shape[1]:
