@@ -243,3 +243,12 @@ def test_no_dated_column_is_passed_over():
         bn.incidence({"2031-03-31": [1], "2031-03-32": [2]}, dates="columns")
     with pytest.raises(bn.InputError, match="did you mean 'town'"):
         bn.incidence(FILES / "dates_as_columns.csv", dates="columns", by="twon")
+
+
+def test_totals_are_not_added_up_as_new_counts():
+    by_date = {"town": ["Ashwick", "Brindle"]} | {f"2031-03-{day:02}": [day**2, day % 3] for day in range(3, 17)}
+    options = {"dates": "columns", "by": "town", "period": "week", "where": {"town": "Ashwick"}}
+    with pytest.raises(bn.InputError, match="may hold running totals"):
+        bn.incidence(by_date, dates="columns", by="town", period="week")
+    assert bn.incidence(by_date, cumulative=True, **options)["cases"].tolist() == [81, 175]
+    assert bn.incidence(by_date, cumulative=False, **options)["cases"].tolist() == [280, 1211]

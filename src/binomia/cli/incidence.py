@@ -32,6 +32,9 @@ def incidence(
     cumulative: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Take the rises in this running total. May be repeated.")
     ] = None,
+    no_cumulative: Annotated[
+        bool, typer.Option("--no-cumulative", help="The counts are new ones, though they never fall.")
+    ] = False,
     wide: Annotated[bool, typer.Option("--wide", help="Give each group a column, as fit needs.")] = False,
     undated: Annotated[str | None, typer.Option(metavar="drop", help="Leave out the rows without a time.")] = None,
     falls: Annotated[
@@ -50,6 +53,8 @@ def incidence(
     """
     if no_count and (count or cumulative or dates):
         raise InputError("--no-count is for a row for each case, so leave out --count, --cumulative and --dates")
+    if no_cumulative and cumulative:
+        raise InputError("give either --cumulative or --no-cumulative")
     counts = bn.incidence(
         file,
         time=time,
@@ -60,7 +65,7 @@ def incidence(
         week_ends=week_ends,
         gaps=gaps,
         end=end,
-        cumulative=cumulative,
+        cumulative=False if no_cumulative else cumulative,
         wide=wide,
         undated=undated,
         falls=falls,

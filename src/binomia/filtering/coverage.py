@@ -13,7 +13,6 @@ from binomia.models.model import Model
 Refuse = Callable[[int, str, str], InputError]  # from a row, a column and the rule that the cell breaks
 
 GAPS = ("carried", "unobserved")
-_LONG_COLUMN = 12
 
 
 def flow_columns(model: Model) -> list[str]:
@@ -41,18 +40,6 @@ def running_totals(model: Model, cumulative: Any) -> tuple[str, ...] | None:
         if name not in flows:
             raise unknown_name("observation of a flow", name, flows, place="cumulative")
     return tuple(column for column in flows if column in names)
-
-
-def may_be_totals(name: str, column: str) -> InputError:
-    return InputError(
-        f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
-        "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
-    )
-
-
-def looks_like_totals(counts: Floats) -> bool:
-    rises = np.diff(counts[counts >= 0])
-    return bool(len(rises) + 1 >= _LONG_COLUMN and rises.min() >= 0 and (rises > 0).mean() > 0.5)
 
 
 def new_counts(totals: Floats, column: str, refuse: Refuse, *, from_start: bool) -> Floats:

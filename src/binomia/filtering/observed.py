@@ -17,8 +17,6 @@ from binomia.filtering.coverage import (
     Refuse,
     absent_rows,
     flow_columns,
-    looks_like_totals,
-    may_be_totals,
     new_counts,
     running_totals,
 )
@@ -31,6 +29,7 @@ from binomia.tables.dates import is_month
 from binomia.tables.options import find_columns
 from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
+from binomia.tables.rises import looks_like_totals, may_be_totals
 from binomia.tables.selection import complete
 from binomia.tables.weeks import read_times, time_columns
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from binomia.arrays import Floats, Integers
 from binomia.errors import InputError, quote
-from binomia.filtering.coverage import GAPS, looks_like_totals, may_be_totals, new_counts
+from binomia.filtering.coverage import GAPS, new_counts
 from binomia.filtering.observed import row_times
 from binomia.filtering.spacing import Spacing
 from binomia.forecasting.submissions import OUTPUT, TASK, with_dates
@@ -18,6 +18,7 @@ from binomia.tables.calendars import day_of_month, month_numbers
 from binomia.tables.options import column_name
 from binomia.tables.periods import Period, Times
 from binomia.tables.reading import Data, Table, open_table
+from binomia.tables.rises import looks_like_totals, may_be_totals
 from binomia.tables.selection import complete
 from binomia.tables.weeks import time_columns
 

@@ -68,5 +68,7 @@ def _draw(above: Axes, below: Axes, part: pd.DataFrame, unit: str | None) -> Non
             ax.set_yscale("log" if ax.dataLim.y0 > 0 else "symlog")
         if ax.get_yscale() != "log":
             ax.set_ylim(bottom=0)
+    if not len(gaps):  # or one date would be given four years
+        below.set_xlim(ends[0] - 3 * gap, ends[0] + 3 * gap)
     if is_dated:
         mark_dates(below.xaxis)

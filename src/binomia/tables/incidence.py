@@ -17,7 +17,7 @@ from binomia.tables.groups import number_groups
 from binomia.tables.options import ReadOptions, check_choice, column_names, refuse_clashes
 from binomia.tables.periods import Period, Times, for_result, in_own_unit, spell
 from binomia.tables.reading import Data, Table, open_table
-from binomia.tables.rises import reports, rises
+from binomia.tables.rises import looks_like_totals, may_be_totals, reports, rises
 from binomia.tables.tallies import tally
 from binomia.tables.totals import without_coded_totals
 from binomia.tables.weeks import read_times, time_columns
@@ -64,7 +64,7 @@ def incidence(
         end: The last day to count. Zeros run up to it, later rows are left out, and the last period ends there.
             Without it, the last period ends at the last case or report.
         cumulative: Columns of running totals, or True if the counts are such. A count is NaN unless the totals at
-            both ends of its period are known.
+            both ends of its period are known. False says that counts which never fall are new ones.
         dates: "columns" reads a table with a column of counts for each date.
         wide: Give each group a column of its own, as `fit` needs.
         undated: "drop" leaves out the rows without a time, which are otherwise refused.
@@ -104,6 +104,8 @@ def incidence(
     kept, are_dates = ~np.isnan(times), times.dtype.kind == "M"
     if undated is None and options.missing is None:
         table.refuse(~kept, time, "is blank; fill it in, or set the option undated to drop")
+    if series and cumulative is None:
+        _refuse_totals(table, series, times, kept)
     if dated.grain:
         span = _span_of_whole(dated.grain, span, period, week_ends, quote(time))
     elif not are_dates:
@@ -171,6 +173,15 @@ def _series(count: object, cumulative: object, dates: str | None) -> tuple[list[
     if dates and len(series) > 1:
         raise InputError("with dates as columns, a table holds one kind of count, so give it one name")
     return series, bool(totals) or cumulative is True
+
+
+def _refuse_totals(table: Table, series: list[str], times: Times, kept: NDArray[np.bool_]) -> None:
+    """Groups are added up, as one place's total is often revised down. Once summed by period, totals can't be told."""
+    place = pd.factorize(times[kept], sort=True)[0]
+    for column in series:
+        sums = np.bincount(place, np.nan_to_num(table.counts(column, blanks=True)[kept]))
+        if looks_like_totals(sums.astype(float)):
+            raise may_be_totals(table.name, column)
 
 
 def _span_of_whole(grain: Period, span: Period, period: object, week_ends: object, column: str) -> Period:

@@ -12,7 +12,20 @@ from binomia.errors import InputError, quote
 from binomia.tables.periods import Times, spell
 from binomia.tables.table import Table
 
+_LONG_COLUMN = 12
 _ADVICE = "choose a period or week_ends that ends on the days of the reports, or set the option gaps to carried"
+
+
+def may_be_totals(name: str, column: str) -> InputError:
+    return InputError(
+        f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
+        "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
+    )
+
+
+def looks_like_totals(counts: Floats) -> bool:
+    rises = np.diff(counts[counts >= 0])
+    return bool(len(rises) + 1 >= _LONG_COLUMN and rises.min() >= 0 and (rises > 0).mean() > 0.5)
 
 
 def reports(table: Table, column: str, group: NDArray[np.intp], times: Times, falls: str | None) -> pd.Series:
