@@ -1,6 +1,7 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 _MOST_NAMES_LISTED = 12
@@ -12,9 +13,13 @@ class InputError(ValueError):
 
 
 def quote(value: object) -> str:
-    """A value as a message shows it: on one line, and cut short if it is long."""
+    """A value as a message shows it: on one line, and cut short if it is long. A path keeps its file's name."""
     text = repr(str(value)) if isinstance(value, str) else " ".join(str(value).split())
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    name = re.search(r"[/\\][^/\\ ]{1,40}\.\w+'?$", text[-_LONGEST_QUOTE // 2 - 10 :])
+    end = name[0] if name else ""
+    return f"{text[: _LONGEST_QUOTE - 3 - len(end)]}...{end}"
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[object], *, place: str = "") -> InputError:

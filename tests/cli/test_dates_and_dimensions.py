@@ -3,7 +3,6 @@ import io
 import re
 import shlex
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,8 +86,6 @@ def test_every_format_holds_dates_and_variables_with_fewer_dimensions(run, suffi
         saved = xr.load_dataset("o.nc")
         assert (saved["by_age"].dims, saved["level"].dims) == (("run", "time", "age"), ("run", "time"))
         rows = saved.to_dataframe().reset_index()
-    elif suffix == "parquet":
-        rows = duckdb.read_parquet("o.parquet").df()
     else:
         rows = getattr(pd, f"read_{suffix}")(f"o.{suffix}")
     last = rows[pd.to_datetime(rows["date"]) == "2024-02-29"]
