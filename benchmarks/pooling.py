@@ -24,7 +24,7 @@ def ranked(data):
 
 
 def nuts(data):
-    """CPU seconds for 4,000 effective draws, in proportion. They include JAX's compiling, which each session pays.
+    """CPU seconds for 4,000 effective draws, in proportion. They include JAX's compiling, which each process pays.
 
     The groups' rates are integrated out and drawn afterwards, which is the quicker way for NUTS.
     """

@@ -22,7 +22,7 @@ GENERATION, DELAY = GENERATION / GENERATION.sum(), DELAY / DELAY.sum()
 def nuts(cases, warm_up=400, length=500):
     """Draws by (chain, draw), under the priors of `rt`. NUTS can't sample counts, so its infections are their means.
 
-    The walk is not centred, which mixes better here. The time includes JAX's compiling, which each session pays.
+    The walk is not centred, which mixes better here. The time includes JAX's compiling, which each process pays.
     """
     import jax
     import jax.numpy as jnp
