@@ -34,8 +34,8 @@ def test_priors_must_match_the_arms(arm, message):
 @pytest.mark.parametrize(
     ("a", "r", "b", "s"), [(41.5, 28010, 15.5, 19017), (0.5, 0.01, 3, 0.2), (1e9, 7, 1.00001e9, 7)]
 )
-def test_two_gammas_have_an_f_distributed_ratio(a, r, b, s):
-    result, ratio = bn.compare(Gamma(a, r), Gamma(b, s)), stats.f(2 * b, 2 * a, scale=(b / s) / (a / r))
+def test_two_gammas_have_a_beta_prime_ratio(a, r, b, s):
+    result, ratio = bn.compare(Gamma(a, r), Gamma(b, s)), stats.betaprime(b, a, scale=r / s)
     assert result.prob_better == pytest.approx(ratio.sf(1), rel=1e-6)
     assert result.ratio == pytest.approx(ratio.ppf([0.5, 0.025, 0.975]), rel=1e-6)
     assert result.loss_control - result.loss_treatment == pytest.approx(b / s - a / r, rel=1e-6)
