@@ -14,7 +14,7 @@ from binomia.filtering.filters import Filter
 from binomia.filtering.observed import Observed
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.target import Points, Target
-from binomia.fitting.weights import relative
+from binomia.fitting.weights import effective_size, relative
 from binomia.forecasting.posterior import Posterior
 
 _PARTICLES = 32
@@ -80,8 +80,8 @@ def carried_on(target: Target, earlier: Earlier) -> Carried | None:
     points = Points(z, found.log_likelihoods, rows + found.rows_matched, found.broken, found.states[-1].T)
     weights = relative(points.log_likelihood)
     # Copies of a draw, which lie side by side, count as one.
-    merged = np.add.reduceat(weights, np.flatnonzero(np.r_[True, (z[1:] != z[:-1]).any(axis=1)]))
-    effective = merged.sum() ** 2 / max((merged**2).sum(), 1)
+    firsts = np.flatnonzero(np.r_[True, (z[1:] != z[:-1]).any(axis=1)])
+    effective = effective_size(np.logaddexp.reduceat(points.log_likelihood, firsts))
     if effective < _FEWEST_EFFECTIVE:
         return None
     value = earlier.log_evidence.value + points.log_likelihood.max() + math.log(weights.mean())

@@ -24,11 +24,13 @@ def flattened(log_weights: Floats, effective: float, most: float = 1.0) -> tuple
     def is_even(power: float) -> bool:
         return effective_size(power * log_weights) >= effective
 
+    if is_even(most):
+        return most, relative(most * log_weights)
     low, high = math.log(1e-300), math.log(most)
-    for _ in range(0 if is_even(most) else 16):
+    for _ in range(16):
         middle = (low + high) / 2
         low, high = (middle, high) if is_even(math.exp(middle)) else (low, middle)
-    power = most if is_even(most) else math.exp(low)
+    power = math.exp(low)
     return power, relative(power * log_weights)
 
 
