@@ -232,6 +232,17 @@ def test_an_exhausted_budget_shows_everywhere(tmp_path):
     assert all("NOT CONVERGED" in text for text in shown)
 
 
+@pytest.mark.filterwarnings("ignore:NOT CONVERGED")
+@pytest.mark.parametrize("budget", [100, 300, 1000])
+def test_a_few_points_are_not_taken_for_many_draws(budget):
+    """With such budgets, one point often has all the weight."""
+    for seed in range(3):
+        fit = bn.fit(SCHOOL, COUNTS, budget=budget, rng=seed)
+        _, copies = np.unique(fit.draws["beta"], return_counts=True)
+        assert not fit.converged
+        assert fit.summary()["ess"].max() <= 1.001 / ((copies / copies.sum()) ** 2).sum()
+
+
 def test_ctrl_c_stops_a_long_fit(school):
     """It would run for minutes. The bound is loose, to hold on a busy machine."""
     slow = bn.Model(**school.model.to_dict() | {"dt": 1e-5})

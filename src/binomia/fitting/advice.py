@@ -31,7 +31,7 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
     failed = [(name, diagnosis) for name, diagnosis in sampled.diagnoses if not diagnosis.passes(ess)]
     if problems or not failed:
         return problems
-    name, worst = min(failed, key=lambda pair: min(pair[1].ess, pair[1].tail_ess))
+    name, worst = min(failed, key=lambda pair: pair[1].least_ess)
     problems.append(
         f"{quote(name)} has ESS {worst.ess:.0f} ({worst.tail_ess:.0f} in the tails) and r_hat {worst.r_hat:.3f}; "
         f"the aim is at least {ess}, and under {HIGHEST_R_HAT}."

@@ -86,7 +86,7 @@ def sample(target: Target, population: Points, modes: list[Mode], ess: int, prog
                     break
             trace = chains.trace()
             diagnoses = diagnose_all(target, trace)
-            least = min(min(diagnosis.ess, diagnosis.tail_ess) for _, diagnosis in diagnoses)
+            least = min(diagnosis.least_ess for _, diagnosis in diagnoses)
             worst = max(diagnosis.r_hat for _, diagnosis in diagnoses)
             used, left = target.spent - began, 1 - target.spent
             is_hopeless = target.noise_found > HARMFUL_NOISE and least * left < used * ess / 4

@@ -22,17 +22,31 @@ class Diagnosis(NamedTuple):
     r_hat: float
 
     def passes(self, ess: float) -> bool:
-        return min(self.ess, self.tail_ess) >= ess and self.r_hat < HIGHEST_R_HAT
+        return self.least_ess >= ess and self.r_hat < HIGHEST_R_HAT
+
+    @property
+    def least_ess(self) -> float:
+        return min(self.ess, self.tail_ess)
 
 
-def diagnose(draws: Draws) -> Diagnosis:
+def distinct_draws(scores: Floats) -> float:
+    """The most that scores[..., unknown] can be worth, given how many are copies.
+
+    The usual estimate overlooks copies that fall in the middle of the ranks, and takes draws that are all one for many.
+    """
+    _, copies = np.unique(scores.sum(axis=-1), return_counts=True)
+    return float(copies.sum() ** 2 / (copies**2).sum())
+
+
+def diagnose(draws: Draws, most: float = math.inf) -> Diagnosis:
+    """With effective sizes of at `most`."""
     half = draws.shape[1] // 2
     halves = np.concatenate([draws[:, :half], draws[:, -half:]])
     scores = _normal_scores(halves)
     with np.errstate(invalid="ignore"):  # a definition may be infinite
         tails = (_ess((halves <= cut).astype(float)) for cut in np.quantile(draws, [0.05, 0.95]))
         folded = _normal_scores(np.abs(halves - np.median(halves)))
-    return Diagnosis(_ess(scores), min(tails), max(_r_hat(scores), _r_hat(folded)))
+    return Diagnosis(min(_ess(scores), most), min(*tails, most), max(_r_hat(scores), _r_hat(folded)))
 
 
 def _normal_scores(draws: Draws) -> Draws:

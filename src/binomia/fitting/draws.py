@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from binomia.fitting.diagnostics import Diagnosis, diagnose
+from binomia.fitting.diagnostics import Diagnosis, diagnose, distinct_draws
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.target import Points, Target
 
@@ -36,4 +36,5 @@ def diagnose_all(target: Target, trace: Points) -> list[tuple[str, Diagnosis]]:
     entries, scores = (
         zip(unknowns.labels, np.moveaxis(each, -1, 0), strict=True) for each in (unknowns.flat(values), z)
     )
-    return [(name, diagnose(draws)) for name, draws in [*entries, *derived, *scores]]
+    most = distinct_draws(z)
+    return [(name, diagnose(draws, most)) for name, draws in [*entries, *derived, *scores]]

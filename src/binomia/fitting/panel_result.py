@@ -16,6 +16,7 @@ from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from
 from binomia.errors import InputError, quote
 from binomia.fitting import storage
+from binomia.fitting.diagnostics import Diagnosis
 from binomia.fitting.estimation import Effort
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel import Label, Parts, estimate_units, read_units, seed_of
@@ -88,6 +89,9 @@ class PanelFit(Summarised):
     def quantities(self) -> dict[str, Floats]:
         """The draws of each row of the summary, by (chain, draw), as beta[Leeds]."""
         return {row: draws for row, (_, draws) in self._rows(Fit.quantities).items()}
+
+    def diagnoses(self) -> dict[str, Diagnosis]:
+        return {row: diagnosis for row, (_, diagnosis) in self._rows(Fit.diagnoses).items()}
 
     def priors(self) -> dict[str, Any]:
         return {row: prior for row, (_, prior) in self._rows(Fit.priors).items()}

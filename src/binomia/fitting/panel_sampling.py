@@ -171,7 +171,7 @@ def _run(units: list[Unit], each: Each, chains: Chains, effort: Effort, progress
             sampled = [Sampled(*pair, LogEvidence()) for pair in zip(traces.values(), diagnoses, strict=True)]
             if all(x.passes(effort.ess) for mine in diagnoses for _, x in mine) or is_spent():
                 return sampled
-            least = min(min(x.ess, x.tail_ess) for mine in diagnoses for _, x in mine)
+            least = min(x.least_ess for mine in diagnoses for _, x in mine)
             progress.update(0.3 + 0.6 * min(least / (2 * effort.ess), 1), f"Sampling: ESS {least:.0f}")
             longest = _SWEEPS_PER_ESS * max(effort.ess, 400)
             if count > 2 * longest or count * effort.ess > longest * least:

@@ -17,6 +17,7 @@ from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.errors import InputError
 from binomia.filtering.observed import read_observed
 from binomia.fitting import storage
+from binomia.fitting.diagnostics import Diagnosis, diagnose, distinct_draws
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.summaries import Summarised
@@ -81,6 +82,11 @@ class Fit(Posterior, Summarised):
                 f"{name}[{', '.join(each)}]" if each else str(name): x for each, x in zip(labels, entries, strict=True)
             }
         return found
+
+    def diagnoses(self) -> dict[str, Diagnosis]:
+        """Those of each row of the summary. They are ArviZ's, but that those of a doubtful fit allow for its copies."""
+        most = np.inf if self.converged or self.scores is None else distinct_draws(self.scores)
+        return {row: diagnose(draws, most) for row, draws in self.quantities().items()}
 
     def priors(self) -> dict[str, Any]:
         """The prior of each row of the summary that has one of its own."""

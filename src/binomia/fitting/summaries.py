@@ -12,7 +12,7 @@ import xarray as xr
 
 from binomia.arrays import Floats
 from binomia.distributions.arrays import interval_mass
-from binomia.fitting.diagnostics import diagnose
+from binomia.fitting.diagnostics import Diagnosis
 
 
 class Summarised(abc.ABC):
@@ -23,6 +23,9 @@ class Summarised(abc.ABC):
 
     @abc.abstractmethod
     def quantities(self) -> dict[str, Floats]: ...
+
+    @abc.abstractmethod
+    def diagnoses(self) -> dict[str, Diagnosis]: ...
 
     @abc.abstractmethod
     def heading(self) -> str: ...
@@ -42,12 +45,11 @@ class Summarised(abc.ABC):
         `low` and `high` have equal tails and `mass` between them. A fit that didn't converge adds a `warning` column.
         """
         mass = interval_mass(mass, whole=False)
-        rows = {}
+        rows, diagnoses = {}, self.diagnoses()
         for name, draws in self.quantities().items():
-            diagnosis = diagnose(draws)
             with np.errstate(invalid="ignore", over="ignore"):
                 spread = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [(1 - mass) / 2, 0.5, (1 + mass) / 2])]
-            rows[name] = [*spread, diagnosis.ess, diagnosis.r_hat]
+            rows[name] = [*spread, diagnoses[name].ess, diagnoses[name].r_hat]
         columns = ["mean", "sd", "low", "median", "high", "ess", "r_hat"]
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="parameter"), columns)
         table.attrs = self._verdict()
