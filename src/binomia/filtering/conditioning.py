@@ -69,11 +69,11 @@ def conditioned(model: Model, observed: Observed, varied: Mapping[str, Any] | No
         terms.append(_observed(column, model, name, arguments))
     broken = [process.variables[passes.BROKEN].node] if lenient else []
     exact, smooth = (
-        [_unless_blank(each.column, getattr(each, part)) for each in terms] for part in ("log_density", "smooth")
+        [unless_blank(each.column, getattr(each, part)) for each in terms] for part in ("log_density", "smooth")
     )
     # The last factor is 1 near the best path. Far from it, it keeps a step in a count's log to about 2.
     parts = (
-        _unless_blank(column, part)
+        unless_blank(column, part)
         for column, _, _, y, mean, variance in terms
         for part in (mean - y, (apply("abs", y) + apply("abs", mean) + 2) / (apply("abs", mean) * 2 + 2) / variance)
     )
@@ -82,10 +82,14 @@ def conditioned(model: Model, observed: Observed, varied: Mapping[str, Any] | No
     )
 
 
+def are_valid(model: Model, observation: str, arguments: list[Node]) -> Node:
+    pairs = zip(model.requirements_of(observation), arguments, strict=True)
+    return functools.reduce(operator.and_, (requirement.is_met(value) for requirement, value in pairs))
+
+
 def _observed(column: int, model: Model, name: str, arguments: list[Node]) -> _Term:
     pairs, y = list(zip(model.requirements_of(name), arguments, strict=True)), graph.series(column)
-    valid = functools.reduce(operator.and_, (requirement.is_met(value) for requirement, value in pairs))
-    family = observations.FAMILIES[model.observations[name].family]
+    valid, family = are_valid(model, name, arguments), observations.FAMILIES[model.observations[name].family]
     density = family.log_density(y, *(requirement.rounded(x) for requirement, x in pairs))
     eased = [arguments[0] + _TRACE, *arguments[1:]]
     mean, variance = family.moments(*eased)
@@ -130,7 +134,7 @@ def _imposed(
     return process.rewritten(impose).carrying(added), terms
 
 
-def _unless_blank(column: int, log_density: Node) -> Node:
+def unless_blank(column: int, log_density: Node) -> Node:
     count = graph.series(column)
     return where(apply("equal", count, count), log_density, 0)
 

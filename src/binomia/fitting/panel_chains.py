@@ -5,7 +5,7 @@ residuals. The other offers new shared scores and keeps the residuals, so that t
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 from binomia.arrays import Floats
 from binomia.errors import InputError
 from binomia.fitting.draws import CHAINS
-from binomia.fitting.evidence import LogEvidence, log_evidence
+from binomia.fitting.evidence import RUNS_AT_ONCE, LogEvidence, among_sound_runs, soundness
 from binomia.fitting.modes import Mode
 from binomia.fitting.panel_units import Conditional, Each, Unit
 from binomia.fitting.proposals import Proposal
@@ -23,6 +23,7 @@ from binomia.fitting.weights import effective_size, flattened, resample
 
 SIDE_BY_SIDE = 64
 _FEWEST_WEIGHTS = 15  # effective ones, for an estimate of the evidence whose error can be trusted
+_RUNS_TOGETHER = 16  # of a unit, at the same shared scores
 
 
 class _Mover:
@@ -98,17 +99,25 @@ class Chains:
         self._each(lambda unit: adapt(unit) if len(unit.own) else None)
 
     def log_evidence(self) -> LogEvidence:
-        """By importance sampling, in which each unit's own scores are integrated out by importance sampling too.
-
-        There is none if priors reach values that the model can't take, as their joint mass on the rest isn't known.
-        """
-        if any(self._each(lambda unit: log_evidence(unit.target, np.zeros(2)).value)):
-            return LogEvidence()
+        """By importance sampling, in which each unit's own scores are integrated out by importance sampling too."""
         tries, log_weights = min(2 + len(self._units) // 2, 16), np.zeros(0)
         while len(log_weights) < 8 * SIDE_BY_SIDE and effective_size(log_weights) < 5 * _FEWEST_WEIGHTS:
             log_weights = np.append(log_weights, self._weighed(2 * SIDE_BY_SIDE, tries)[0])
-        is_even = effective_size(log_weights) >= _FEWEST_WEIGHTS
-        return log_evidence(self._units[0].target, log_weights) if is_even else LogEvidence()
+        if effective_size(log_weights) < _FEWEST_WEIGHTS:
+            return LogEvidence()
+        tests = {unit: soundness(unit.target) for unit in self._units}
+        return among_sound_runs(log_weights, lambda: self._chances_of_soundness(tests))
+
+    def _chances_of_soundness(self, tests: Mapping[Unit, Callable[[Floats], NDArray[np.bool_]]]) -> Floats:
+        """That a run of every unit stays sound, at some shared scores drawn from their prior."""
+        shape = RUNS_AT_ONCE // _RUNS_TOGETHER, len(self._units[0].shared)
+        shared = self._generator.standard_normal(shape).repeat(_RUNS_TOGETHER, axis=0)
+
+        def chances(unit: Unit) -> Floats:
+            own = unit.target.generator.standard_normal((len(shared), len(unit.own)))
+            return tests[unit](unit.whole(shared, own)).reshape(-1, _RUNS_TOGETHER).mean(axis=1)
+
+        return np.prod(self._each(chances), axis=0)
 
     def _moved(self, unit: Unit, shared: Floats, law: Conditional) -> Points:
         held, mover = self.current[unit], self._movers.get(unit)

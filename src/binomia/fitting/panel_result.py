@@ -34,7 +34,7 @@ from binomia.tables.reading import Data
 
 _MOST_NAMED, _MOST_NOTES = 4, 6
 _SHARED_DOUBT = "It shares parameters in a panel that didn't converge."
-_NO_EVIDENCE = "There is no evidence: its weights were too uneven, or priors reach values that the model can't take."
+_NO_EVIDENCE = "There is no evidence: its weights were too uneven."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

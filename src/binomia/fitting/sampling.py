@@ -29,6 +29,8 @@ def update(target: Target, earlier: Earlier, ess: int, progress: Progress) -> Sa
         target.use(earlier.fit.guided and target.near is not None, earlier.fit.particles)
         target.noise_found = earlier.fit.noise
     sampled = carried and importance.sample(target, proposal, ess, progress, screen=False, carried=carried)
+    if sampled and target.can_fail:  # the earlier evidence was among the runs that were sound for fewer rows
+        return sampled
     if carried and sampled:
         return sampled._replace(log_evidence=min(carried.log_evidence, sampled.log_evidence, key=lambda x: x.se))
     return _by_importance(target, proposal, ess, progress, screen=False) or sample(target, ess, progress)

@@ -63,7 +63,8 @@ class Points:
 class Target:
     """It owns the fit's random numbers, and counts what has been spent. `bad_value` is the first that a run met.
 
-    `near` is the twin's law at a typical place, from which it is solved elsewhere. `noise_found` is set by tuning.
+    `near` is the twin's law at a typical place, from which it is solved elsewhere. `noise_found` is set by tuning,
+    and `can_fail` once a run from the priors has met a bad value.
     """
 
     def __init__(self, unknowns: Unknowns, observed: Observed, seed: int, threads: int, budget: int | None) -> None:
@@ -76,7 +77,7 @@ class Target:
         self.work_of_a_guess = self.twin.work if self.twin else self._filter.work(1)
         self.particles = 1 if self.is_exact else FEWEST_PARTICLES
         self.evaluations, self.budget, self.noise_found = 0, budget or _MOST_EVALUATIONS, 0.0
-        self.has_own_budget = budget is not None
+        self.has_own_budget, self.can_fail = budget is not None, False
         self.bad_value: str | None = None
         self.near: Floats | None = None
         self._work, self._most_work = 0.0, _WORK if budget is None else math.inf
