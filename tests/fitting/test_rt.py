@@ -5,9 +5,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from goodness import Z_LIMIT
 
 import binomia as bn
-from binomia.fitting import transmission
+from binomia.fitting import renewal
 
 LAWS = {"generation": [0, 0.25, 0.5, 0.25], "delay": [0.2, 0.5, 0.3]}
 TRUE_R = np.repeat([1.3, 0.7], 21)
@@ -29,11 +30,9 @@ def fit():
     return bn.rt(synthetic().rename(columns={"cases": "new $cases$"}), cases="new $cases$", **LAWS, ess=100, rng=1)
 
 
-@pytest.fixture
-def prepared(monkeypatch):
-    """The model and options that `rt` would fit."""
-    monkeypatch.setattr(transmission, "fit", lambda model, _, **options: (model, options))
-    return lambda data, **options: bn.rt(data, **LAWS | options)
+def prepared(data, generation=LAWS["generation"], **options):
+    """The model and rows that `rt` would fit."""
+    return renewal.reader(is_rt=True)(renewal.renewal("cases", generation, LAWS["delay"]), data, **options)
 
 
 def test_it_finds_R_its_change_and_the_weekly_pattern(fit):
@@ -56,16 +55,16 @@ def test_a_day_with_no_reports_converges():
     assert bn.rt(data.assign(cases=data["cases"] * (data.index % 7 < 6)), **LAWS, budget=20_000, rng=1).converged
 
 
-def test_the_model_suits_the_rows(prepared):
+def test_the_model_suits_the_rows():
     daily = synthetic()
     weekly = daily.resample("W", on="date").sum().reset_index()
     model, _ = prepared(weekly)
     assert "by_weekday" not in model.parameters
     assert model.priors["seed"].ppf(0.5) == pytest.approx(daily["cases"][:7].mean(), rel=0.01)
     assert model.parameters["generation_mean"] == 2
-    model, options = prepared(daily.assign(date=np.arange(42)))
+    model, rows = prepared(daily.assign(date=np.arange(42)))
     assert "t % 7" in model.to_dict()["observations"]["cases"]
-    assert options["start"] == -1
+    assert rows.start == -1
     model, _ = prepared(daily.assign(cases=daily["cases"].cumsum()), cumulative=True, generation="gamma(4, 0.5)")
     assert model.priors["seed"].ppf(0.5) == pytest.approx(daily["cases"][:7].mean(), rel=0.01)
     assert (model.parameters["generation_mean"], model.parameters["generation_cv"]) == (8, 0.5)
@@ -86,6 +85,32 @@ def test_the_model_suits_the_rows(prepared):
 def test_bad_options_are_named(options, message):
     with pytest.raises(bn.InputError, match=message):
         bn.rt(synthetic(), **LAWS | options)
+
+
+@pytest.mark.filterwarnings("ignore:the counts are far")
+def test_an_update_is_suited_to_the_new_counts(tmp_path):
+    """The first week was revised, and Sundays have fallen quiet."""
+    early, late = synthetic(TRUE_R[:14], 3), synthetic(TRUE_R[:21], 300)
+    late.loc[6::7, "cases"] //= 10
+    bn.rt(early, **LAWS, ess=100, rng=1).save(tmp_path / "fit.nc")
+    updated, fresh = bn.Fit.load(tmp_path / "fit.nc").update(late, rng=2), bn.rt(late, **LAWS, ess=100, rng=3)
+    assert updated.model.to_dict() == fresh.model.to_dict()
+    one, two = updated.log_evidence, fresh.log_evidence
+    assert abs(one.value - two.value) < Z_LIMIT * np.hypot(one.se, two.se) < 0.5
+
+
+@pytest.mark.filterwarnings("ignore:NOT CONVERGED")
+def test_a_unit_that_an_update_adds_has_its_own_priors_and_start():
+    weeks = {"town": ["Hull"] * 3 + ["York"] * 3, "day": [7, 14, 21, 70, 77, 84], "cases": [5, 8, 7, 900, 800, 700]}
+    rows, options = pd.DataFrame(weeks), {"budget": 1, "rng": 1}
+    updated = bn.rt(rows[:3], **LAWS, by="town", **options).update(rows, **options).units["York"]
+    assert (updated.model.to_dict(), updated.start) == (prepared(rows[3:].drop(columns="town"))[0].to_dict(), 63)
+
+
+@pytest.mark.parametrize("time", [None, "Week"])
+def test_numbered_weeks_are_pointed_to_their_year(time):
+    with pytest.raises(bn.InputError, match=r'time=\["Year", "Week"\]'):
+        bn.rt({"Year": [2023, 2024], "Week": [52, 1], "cases": [3, 4]}, time=time, **LAWS)
 
 
 def test_plots(fit):

@@ -79,8 +79,6 @@ def test_the_priors_of_rt_know_no_later_rows():
     assert one[FORECAST].equals(two[FORECAST])
     assert not one["observed"].equals(two["observed"])
     assert set(one["warning"]) == {"not converged"}
-    own = fits[0].model.replace(seed="lognormal(1, 2)")
-    assert backtesting.suited_again(own, fits[0].observed, fits[0].observed) is own
 
 
 class Pickling(ThreadPoolExecutor):

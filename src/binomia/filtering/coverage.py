@@ -12,7 +12,10 @@ from binomia.models.model import Model
 
 Refuse = Callable[[int, str, str], InputError]  # from a row, a column and the rule that the cell breaks
 
-GAPS = ("carried", "unobserved")
+
+def check_gaps(gaps: object) -> None:
+    if gaps is not None and not (isinstance(gaps, str) and gaps in ("carried", "unobserved")):
+        raise InputError(f"gaps must be carried or unobserved, not {quote(gaps)}")
 
 
 def flow_columns(model: Model) -> list[str]:

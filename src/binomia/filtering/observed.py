@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,14 @@ from numpy.typing import NDArray
 from binomia.arrays import Floats
 from binomia.checks import require_memory
 from binomia.errors import InputError, quote, unknown_name
-from binomia.filtering.coverage import (
-    GAPS,
-    Refuse,
-    absent_rows,
-    flow_columns,
-    new_counts,
-    running_totals,
-)
-from binomia.filtering.spacing import Spacing
+from binomia.filtering.coverage import Refuse, absent_rows, check_gaps, flow_columns, new_counts, running_totals
+from binomia.filtering.spacing import Spacing, median_gap
 from binomia.models.model import Model
 from binomia.models.series import only_other_column
 from binomia.models.timeline import MAX_STEPS, times_of
 from binomia.tables.calendars import Calendar, calendar_for, day_of_month, has_time_of_day, one_time
 from binomia.tables.dates import is_month
-from binomia.tables.options import find_columns
+from binomia.tables.options import ReadOptions, find_columns
 from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
 from binomia.tables.rises import looks_like_totals, may_be_totals
@@ -34,7 +27,7 @@ from binomia.tables.selection import complete
 from binomia.tables.weeks import read_times, time_columns
 
 _LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
-_READING = {"date_order", "zone", "decimal", "sheet", "totals", "weeks", "where", "missing", "spellings"}
+READING = tuple(field.name for field in fields(ReadOptions))
 _OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
 _OPENING = re.compile("start|begin|commenc", re.I)
 _FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
@@ -68,18 +61,21 @@ class Observed:
 def read_observed(
     model: Model,
     data: Data,
-    time: str | Sequence[str] | None,
-    start: Any,
+    time: str | Sequence[str] | None = None,
+    start: Any = None,
     *,
+    starts_with_rows: bool = False,
     gaps: str | None = None,
     cumulative: Any = None,
     **reading: Any,
 ) -> tuple[Model, Observed]:
-    """The rows, and the model with what it takes from them: its start, and the series that are columns."""
-    for option in reading.keys() - _READING:
-        raise unknown_name("option", option, [*sorted(_READING), *_OTHER_OPTIONS])
-    if gaps is not None and not (isinstance(gaps, str) and gaps in GAPS):
-        raise InputError(f"gaps must be {' or '.join(GAPS)}, not {quote(gaps)}")
+    """The rows, and the model with what it takes from them: its start, and the series that are columns.
+
+    A model that `starts_with_rows` does so by default one interval before the first, even if times are numbers.
+    """
+    for option in reading.keys() - READING:
+        raise unknown_name("option", option, [*READING, *_OTHER_OPTIONS])
+    check_gaps(gaps)
     columns, totals = list(model.observations), running_totals(model, cumulative)
     if not columns:
         raise InputError('the model has no [observations]; add one for each column of data: cases = "poisson(I)"')
@@ -87,7 +83,7 @@ def read_observed(
     written = model.to_dict().get("series", {})  # a fit's model holds the columns of its own data, which these replace
     known = {name: x.column for name, x in model.series.items() if x.is_from_data or written[name].get("from_data")}
     table = open_table(data, expect=[*named, *columns, *known.values()], filled=(), **reading)
-    named = named or [only_other_column(table, [*columns, *known.values()])]
+    named = named or [time_column(table, [*columns, *known.values()])]
     find_columns(table.columns, [*named, *columns], table.name)
     time, table = named[-1], complete(table, named)  # a blank count is not a missing row, but an unobserved one
     counts = np.array([table.counts(column, blanks=True) for column in columns]).T
@@ -117,15 +113,14 @@ def read_observed(
         )
         origin, times = 0.0, calendar.times(given)
     else:
+        if start is None and starts_with_rows:
+            days = np.unique(given)
+            start = float(days[0] - (median_gap(days) if len(days) > 1 else 1))
         _check_numbers(table, time, given[order], model, has_start=start is not None)
-        calendar, origin, times = (
-            model.calendar,
-            0.0 if start is None else one_time("start", start, model.calendar, of_days=True),
-            given,
-        )
-    steps = _steps(
-        table, time, (times - origin) / float(model.dt), order, model, calendar if calendar and not origin else origin
-    )
+        calendar, times = model.calendar, given
+        origin = 0.0 if start is None else one_time("start", start, calendar, of_days=True)
+    beginning = calendar if calendar and not origin else origin
+    steps = _steps(table, time, (times - origin) / float(model.dt), order, model, beginning)
     require_memory("the data's steps", 16.0 * steps[-1] * len(columns), advice="use a longer dt")
 
     def describe(row: int) -> str:
@@ -149,6 +144,15 @@ def read_observed(
             held = {"between": "rows", "times": ends, "values": values[order]}
             keys["series"][name] = {"column": column, "from_data": True, **held}
     return Model(**model.to_dict() | keys) if keys else model, observed
+
+
+def time_column(table: Table, taken: list[str]) -> str:
+    """The only one that isn't `taken`."""
+    find_columns(table.columns, list(dict.fromkeys(taken)), table.name)
+    try:
+        return only_other_column(table, taken)
+    except InputError as error:
+        raise InputError(f"{error}{_about_weeks(table, table.columns)}") from None
 
 
 def row_times(table: Table, columns: Sequence[str]) -> NDArray[Any]:
@@ -210,6 +214,13 @@ def _rows_needing(model: Model, series: str, counts: Floats) -> NDArray[np.bool_
     return np.asarray((counts[:, using] >= 0).any(axis=1) | in_steps)
 
 
+def _about_weeks(table: Table, columns: Sequence[str]) -> str:
+    """What to add to a refusal, if one of these columns numbers weeks."""
+    weeks = [name for name in columns if units_in(name) == ["week"] and table.raw(name).dtype.kind != "M"]
+    year = next((name for name in table.columns if units_in(name) == ["year"]), "YEAR")
+    return f'. For weeks of the year, name both columns: time=["{year}", "{weeks[0]}"]' if weeks else ""
+
+
 def _check_weeks_end(table: Table, time: str, dates: NDArray[Any]) -> None:
     """Sundays under such a name are let be, as `incidence` keeps a column's name when it dates weeks by their ends."""
     if _OPENING.search(table.find(time)) and len(dates) > 1 and np.is_busday(dates.astype("M8[D]"), "Mon").all():
@@ -225,7 +236,7 @@ def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_
     if named and own.isalpha() and (units := units_in(own)) and units[0] not in named:
         raise InputError(
             f"{table.name}: the column {quote(time)} counts {named[0]}s, but the model's time is in {units[0]}s; "
-            f"give the times in {units[0]}s under another name, or give dates"
+            f"give the times in {units[0]}s under another name, or give dates{_about_weeks(table, [time])}"
         )
     if not has_start and len(times) > 1 and times[0] > _LONGEST_LEAD * (times[-1] - times[0]) > 0:
         raise InputError(
@@ -244,6 +255,7 @@ def _steps(
         repeats = np.zeros(len(steps), bool)
         repeats[order[1:]] = np.diff(exact[order]) < 1e-6
         several = "For several places, set the option by, or choose one with the option where"
+        several += _about_weeks(table, [time])
         table.refuse(repeats, time, f"is the time of an earlier row too; give each time one row. {several}")
         table.refuse(exact <= 1e-6, time, f"is not after the start, {start}; set an earlier start, or leave it out")
         table.refuse(steps > MAX_STEPS, time, f"is over 1e9 steps after the start, {start}")

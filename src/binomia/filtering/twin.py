@@ -50,7 +50,8 @@ class Guide(NamedTuple):
         ahead = np.ascontiguousarray(self.ahead[resampling, ..., : len(x)].transpose(2, 0, 1))
         with np.errstate(all="ignore"):
             products = ahead @ x
-            found = np.nan_to_num(products[:, -1] - 0.5 * (products[:, :-1] * x).sum(axis=1), posinf=0, neginf=0)
+            found = products[:, -1] - 0.5 * np.einsum("lsp,lsp->lp", products[:, :-1], x)
+            found[~np.isfinite(found)] = 0
             # A promise is taken back at the next stage, which a huge one would leave no digits for.
             return np.maximum(found - found.max(axis=1, keepdims=True), _LEAST_PROMISE).ravel()
 

@@ -64,7 +64,7 @@ def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
         notes += _on_reach(quote(name), priors[name], values, scores, converged) if name in priors else []
     if not converged:
         return notes
-    names, owners = target.unknowns.labels, np.array([label.partition("[")[0] for label in target.unknowns.labels])
+    names, owners = target.unknowns.labels, target.unknowns.owners
     notes += [
         f"The posterior of {quote(name)} has separate peaks, so its mean and interval mislead. See its plot."
         for name, scores in zip(names, z.T, strict=True)

@@ -18,8 +18,8 @@ from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.panel import Label, estimate_units, seed_of
 from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.panel_units import Quiet
+from binomia.fitting.renewal import suited
 from binomia.fitting.result import Fit
-from binomia.fitting.transmission import suited_again
 from binomia.forecasting import forecasts
 from binomia.forecasting.records import Record
 from binomia.forecasting.scores import baseline, scored
@@ -139,8 +139,8 @@ def _known_at(fit: Fit, origin: Any, horizon: float, period: Any, week_ends: Any
     dates = calendar.dates(times_of(model, steps, start=whole.start)) if calendar else None
     observed = replace(whole, steps=steps, counts=counts, spacing=Spacing.of(steps, dates))
     until = float(times_of(model, np.array([end]), start=whole.start)[0])
-    model, record = _holding_columns(suited_again(model, whole, observed), now, until), Record.of(model, observed)
-    periods = periods_for(record, origin, period, week_ends, model.time_unit or "time")
+    model = suited(model, observed) if fit.is_rt else _holding_columns(model, now, until)
+    periods = periods_for(Record.of(model, observed), origin, period, week_ends, model.time_unit or "time")
     first = moved(np.array([periods.reference]), periods.span, 1)
     if (calendar.times(first) if calendar else first)[0] > until + 1e-6:
         raise InputError(f"a horizon of {horizon:g} stops before the first period ends, at {spell(first[0])}")
@@ -181,7 +181,8 @@ def _forecast(task: _Task, cancellation: Cancellation = NEVER) -> dict[Label, pd
     try:
         if task.by and task.shared:
             parts = {label: (known.model, known.observed) for label, known in task.units.items()}
-            _, fields, _, _, problems = estimate_units(parts, task.by, task.shared, effort)
+            estimates = estimate_units(parts, task.by, task.shared, effort)
+            fields, problems = estimates.fields, estimates.problems
         else:
             ((label, known),) = task.units.items()
             mine = effort._replace(seed=seed_of(effort.seed, label))

@@ -32,6 +32,8 @@ def estimate(
 ) -> dict[str, Any]:
     """The fields of a `Fit`, but for its `options`. It may start from an `earlier` one."""
     target = Target(Unknowns(model), observed, effort.seed, effort.threads, effort.budget)
+    if earlier and Unknowns(earlier.fit.model).labels != target.unknowns.labels:
+        earlier = None
     with progress or Progress("Fitting", 1) as shown:
         sampled = update(target, earlier, effort.ess, shown) if earlier else sample(target, effort.ess, shown)
     return fields_of(target, sampled, effort)

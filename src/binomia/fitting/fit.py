@@ -1,17 +1,17 @@
 """Fitting a model to counts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any, overload
 
 from binomia.checks import Seed
 from binomia.errors import InputError
-from binomia.filtering.observed import read_observed
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.panel import read_units
 from binomia.fitting.panel_result import PanelFit, fit_units
-from binomia.fitting.result import Fit
-from binomia.models.model import ModelSource, as_model
+from binomia.fitting.renewal import reader
+from binomia.fitting.result import Fit, kept_options
+from binomia.models.model import Model, ModelSource, as_model
 from binomia.tables.reading import Data
 
 
@@ -47,13 +47,28 @@ def fit(
     Units that share nothing are fitted separately, on threads or an `executor`, and one that fails is left out.
     """
     model, effort = as_model(model), Effort.checked(ess, budget, rng, threads)
+    if isinstance(cumulative, Iterable) and not isinstance(cumulative, str):
+        cumulative = list(cumulative)  # it is read for each unit, and saved
+    options = {"time": time, "start": start, "gaps": gaps, "cumulative": cumulative, **reading}
+    return fit_table(model, data, by, shared, effort, executor, options).announced()
+
+
+def fit_table(
+    model: Model,
+    data: Data,
+    by: str | None,
+    shared: str | Iterable[str] | None,
+    effort: Effort,
+    executor: Executor | None,
+    options: Mapping[str, Any],
+    *,
+    is_rt: bool = False,
+) -> Fit | PanelFit:
+    """The `options` are those of `read_observed`."""
     if by is not None:
-        totals = (
-            list(cumulative) if isinstance(cumulative, Iterable) and not isinstance(cumulative, str) else cumulative
-        )
-        options = {"time": time, "start": start, "gaps": gaps, "cumulative": totals, **reading}
-        return fit_units(read_units(model, data, by, options), model, by, shared, effort, options, executor).announced()
+        parts = read_units(model, data, by, options, reader(is_rt))
+        return fit_units(parts, model, by, shared, effort, options, executor, is_rt=is_rt)
     if shared or executor is not None:
         raise InputError(f"{'shared' if shared else 'executor'} is for several units; name their column with by")
-    model, observed = read_observed(model, data, time, start, gaps=gaps, cumulative=cumulative, **reading)
-    return Fit(**estimate(model, observed, effort), options={"time": time, "ess": effort.ess, **reading}).announced()
+    fields = estimate(*reader(is_rt)(model, data, **options), effort)
+    return Fit(**fields, options=kept_options(options, effort), is_rt=is_rt)

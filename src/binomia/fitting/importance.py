@@ -57,7 +57,7 @@ class _Seen:
 
 def shaped(target: Target, proposal: Proposal) -> Proposal | None:
     """The proposal, refitted until it covers the guessed posterior well. None if it never does."""
-    fewest, seen, share = 200 + 40 * target.dimension, _Seen(target.dimension), 0.0
+    fewest, seen, share = _enough_to_fit(target), _Seen(target.dimension), 0.0
     size = max(min(int(_ROUND_WORK / target.work_of_a_guess), 4000, target.affordable(0.03)), fewest)
     for round_ in range(_MOST_ROUNDS):
         z = proposal.sample(size)
@@ -80,7 +80,7 @@ def sample(
 
     While the proposal does badly, it is refitted to the points so far. None if the weights stay too uneven.
     """
-    seen, pilot, batches = _Seen(target.dimension), 200 + 40 * target.dimension, list[Points]()
+    seen, pilot, batches = _Seen(target.dimension), _enough_to_fit(target), list[Points]()
     held = float(carried.weights.sum()) if carried else 0.0
     wanted, attainable = max(_MARGIN + ess - held, 100), _ATTAINABLE * math.exp(-(target.noise_found**2))
     size, since_refit, refits = 128 if carried else pilot, 0, 0
@@ -95,7 +95,7 @@ def sample(
             order = target.generator.permutation(len(seen.z))  # so that a chance rift between chains doesn't last
             shares = relative(seen.log_weights)[order]
             fresh = Points.joined(batches)[order], shares * (effective / shares.sum())
-            trace = drawn(target, [carried[:2], fresh] if carried else [fresh], ess)
+            trace = drawn(target, [(carried.points, carried.weights), fresh] if carried else [fresh], ess)
             diagnoses = diagnose_all(target, trace)
             if all(diagnosis.passes(ess) for _, diagnosis in diagnoses) or target.spent >= 1:
                 return Sampled(trace, diagnoses, log_evidence(target, seen.latest))
@@ -125,6 +125,11 @@ def drawn(target: Target, parts: list[tuple[Points, Floats]], ess: int) -> Point
         found.append(replace(mine, end_states=mine.end_states.reshape(len(mine), ends, size)[turns, turns % ends]))
         first += len(points)
     return Points.joined(found)[np.arange(len(chosen)).reshape(CHAINS, -1).T]
+
+
+def _enough_to_fit(target: Target) -> int:
+    """The points that it takes to shape a proposal."""
+    return 200 + 40 * target.dimension
 
 
 def _batch(target: Target, proposal: Proposal, size: int, screen: bool) -> tuple[Points, Floats, int]:

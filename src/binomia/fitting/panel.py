@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binomia.errors import InputError, quote, unknown_name
-from binomia.filtering.observed import Observed, read_observed
+from binomia.filtering.observed import READING, Observed
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel_sampling import sample_jointly
 from binomia.fitting.panel_units import Quiet
+from binomia.fitting.renewal import Reader
 from binomia.fitting.result import Fit
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.updating import Earlier
@@ -22,7 +23,7 @@ from binomia.models import laws
 from binomia.models.model import Model
 from binomia.progress import Progress
 from binomia.tables.groups import number_groups
-from binomia.tables.options import ReadOptions, column_name
+from binomia.tables.options import column_name
 from binomia.tables.reading import Data, Table, open_table
 from binomia.tables.weeks import time_columns
 from binomia.workers import NEVER, Cancellation, check_executor, on_executor, on_threads
@@ -43,9 +44,9 @@ class Estimates(NamedTuple):
     problems: tuple[str, ...] = ()
 
 
-def split(data: Data, by: str, expect: Iterable[str], **options: Any) -> dict[Label, Table]:
+def _split(data: Data, by: str, expect: Iterable[str], **options: Any) -> dict[Label, Table]:
     """Each unit's rows, without the column `by`, in order of label. Only the `options` for reading a table are used."""
-    reading = {name: value for name, value in options.items() if name in ReadOptions.__annotations__}
+    reading = {name: value for name, value in options.items() if name in READING}
     table = open_table(data, expect=[column_name("by", by), *expect], filled=[by], names=[by], **reading)
     column = table.find(by)
     codes, names = number_groups({column: table.groups(column)}, len(table), table.options.spellings)
@@ -60,12 +61,13 @@ def read_units(
     data: Data,
     by: str,
     options: Mapping[str, Any],
+    read: Reader,
     before: Mapping[Label, tuple[Model, Any]] | None = None,
 ) -> Parts:
     """`options` are as for `read_observed`, but `start` may be by label. `before` has known models and starts."""
     options, parts = dict(options), dict[Label, Any]()
     time, start = options.pop("time", None), options.pop("start", None)
-    tables = split(data, by, [*time_columns(time), *model.observations], **options)
+    tables = _split(data, by, [*time_columns(time), *model.observations], **options)
     options.pop("spellings", None)
     for label in (label for label in start if label not in tables) if isinstance(start, Mapping) else ():
         raise unknown_name(by, label, tables, place="start")
@@ -73,7 +75,7 @@ def read_units(
         mine, usual = (before or {}).get(label, (model, None))
         given = start.get(label) if isinstance(start, Mapping) else start
         try:
-            parts[label] = read_observed(mine, table, time, usual if given is None else given, **options)
+            parts[label] = read(mine, table, time=time, start=usual if given is None else given, **options)
         except InputError as error:
             parts[label] = error
     return parts

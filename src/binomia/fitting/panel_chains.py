@@ -43,10 +43,8 @@ class _Mover:
 
     def accept(self, gain: Floats) -> NDArray[np.bool_]:
         accepted = gain > -self._generator.standard_exponential(len(gain))
-        self._taken, self._offered = (
-            self._taken + accepted[~self._is_local].sum(),
-            self._offered + (~self._is_local).sum(),
-        )
+        self._taken += accepted[~self._is_local].sum()
+        self._offered += (~self._is_local).sum()
         return accepted
 
 

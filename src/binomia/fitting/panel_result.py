@@ -20,7 +20,8 @@ from binomia.fitting.diagnostics import Diagnosis
 from binomia.fitting.estimation import Effort
 from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.panel import Label, Parts, estimate_units, read_units, seed_of
-from binomia.fitting.result import Fit
+from binomia.fitting.renewal import reader
+from binomia.fitting.result import Fit, kept_options
 from binomia.fitting.summaries import Summarised
 from binomia.fitting.updating import check_continues
 from binomia.forecasting.forecasts import observed_names
@@ -64,6 +65,10 @@ class PanelFit(Summarised):
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         lacking = (_NO_EVIDENCE,) * bool(self.converged and np.isnan(self.log_evidence.value))
         return self._by_message({label: fit.notes for label, fit in self.units.items()}) + lacking
+
+    @property
+    def is_rt(self) -> bool:
+        return any(fit.is_rt for fit in self.units.values())
 
     @property
     def evaluations(self) -> int:
@@ -138,12 +143,14 @@ class PanelFit(Summarised):
         effort, before = Effort.checked(options.pop("ess", 400), budget, rng, threads), dict[Label, Any]()
         before |= {label: (self.model, start) for label, start in options.pop("starts", ())}
         before |= {label: (fit.model, fit.start) for label, fit in self.units.items()}
-        parts = read_units(self.model, data, self.by, options, before)
+        parts = read_units(self.model, data, self.by, options, reader(self.is_rt), before)
         for label, part in parts.items():
             if label in self.units and not (has_own_start or isinstance(part, InputError)):
                 with within(f"{self.by} {quote(label)}"):
                     check_continues(self.units[label].observed, part[1])
-        return fit_units(parts, self.model, self.by, self.shared, effort, options, executor, self.units).announced()
+        return fit_units(
+            parts, self.model, self.by, self.shared, effort, options, executor, self.units, is_rt=self.is_rt
+        ).announced()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, whose name ends in .nc. `Fit.load` reads it."""
@@ -249,12 +256,14 @@ def fit_units(
     options: Mapping[str, Any],
     executor: Executor | None = None,
     earlier: Mapping[Label, Fit] | None = None,
+    *,
+    is_rt: bool,
 ) -> PanelFit:
     """Each of the `parts` may have a model of its own. An update takes the `options`, and `model` for new units."""
     found, kept = estimate_units(parts, by, shared, effort, executor, earlier), {**options, "ess": effort.ess}
     if isinstance(kept.get("start"), Mapping):
         kept["starts"] = list(kept.pop("start").items())  # in JSON, a label that is a key would become text
-    own = {name: x for name, x in kept.items() if name not in ("start", "starts", "gaps", "cumulative", "spellings")}
+    own = kept_options({name: value for name, value in options.items() if name != "spellings"}, effort)
     is_doubtful = found.shared and (found.problems or any(fields["problems"] for fields in found.fields.values()))
     for fields in found.fields.values() if is_doubtful else ():
         fields["problems"] = fields["problems"] or (_SHARED_DOUBT,)
@@ -262,7 +271,7 @@ def fit_units(
         model=model,
         by=by,
         shared=found.shared,
-        units={label: Fit(**fields, options=own) for label, fields in found.fields.items()},
+        units={label: Fit(**fields, options=own, is_rt=is_rt) for label, fields in found.fields.items()},
         failures=found.failures,
         joint_problems=found.problems,
         log_evidence=found.log_evidence,

@@ -17,7 +17,7 @@ from binomia.fitting.panel_chains import SIDE_BY_SIDE, Chains, end_to_end
 from binomia.fitting.panel_search import find_peaks, mode_of
 from binomia.fitting.panel_units import Each, Unit
 from binomia.fitting.proposals import Proposal
-from binomia.fitting.target import Points, Target
+from binomia.fitting.target import FEWEST_GUIDED, FEWEST_PARTICLES, Points, Target
 from binomia.fitting.tuning import HOPELESS_NOISE
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.weights import effective_size
@@ -26,7 +26,6 @@ from binomia.progress import Progress
 from binomia.workers import on_threads
 
 _VARIANCE = 1.2  # of the sum of all the units' log-likelihoods, which a shared move must overcome
-_GUIDED_PARTICLES, _BLIND_PARTICLES = 32, 64
 _PILOTS, _ATTEMPTS = (8, 12), 4
 _SWEEPS_PER_ESS = 0.6  # before a first attempt is given up
 _UNITS_PER_BUDGET = 10
@@ -60,7 +59,7 @@ def sample_jointly(
             _tune(each, clouds)
             lost = [unit.target for unit in units if unit.target.noise_found > HOPELESS_NOISE]
             for target in lost:  # its twin may have misled the search
-                target.use(False, _BLIND_PARTICLES)
+                target.use(False, FEWEST_PARTICLES)
                 target.can_guess = False
             if not lost:
                 break
@@ -112,7 +111,7 @@ def _tune(each: Each, clouds: Mapping[Unit, Floats]) -> None:
 
     def choose(unit: Unit) -> float:
         target, tried = unit.target, []
-        for guided, particles in [(False, _BLIND_PARTICLES)] + [(True, _GUIDED_PARTICLES)] * (target.near is not None):
+        for guided, particles in [(False, FEWEST_PARTICLES)] + [(True, FEWEST_GUIDED)] * (target.near is not None):
             target.use(guided, particles)
             noise = measure(unit)
             factor = max(noise**2 * len(clouds) / _VARIANCE, 1)

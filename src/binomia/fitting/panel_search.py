@@ -65,10 +65,11 @@ class _Shifted(Unknowns):
     """The same unknowns, searched on a scale on which the prior of the scores is N(shift, scale @ scale.T)."""
 
     def __init__(self, unknowns: Unknowns, shift: Floats, scale: Floats) -> None:
-        vars(self).update(vars(unknowns), _shift=shift, _scale=scale)
+        vars(self).update(vars(unknowns))
+        self._shift, self._scale = shift, scale
 
     def values(self, z: Floats) -> dict[str, Floats]:
-        return super().values(vars(self)["_shift"] + z @ vars(self)["_scale"].T)
+        return super().values(self._shift + z @ self._scale.T)
 
 
 def find_peaks(units: list[Unit], each: Each) -> list[Peak]:

@@ -58,7 +58,7 @@ class Unit:
 
     def __init__(self, name: str, target: Target, shared: tuple[str, ...]) -> None:
         self.name, self.target, model = name, target, target.unknowns.model
-        owners = np.array([label.partition("[")[0] for label in target.unknowns.labels])
+        owners = target.unknowns.owners
         self.shared = np.concatenate([np.flatnonzero(owners == each) for each in shared])
         self.own = np.flatnonzero(~np.isin(owners, shared))
         families = {key: str(law.call.head) for key, law in model.unknowns.items() if isinstance(law, LinkedLaw)}

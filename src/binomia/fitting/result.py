@@ -15,11 +15,11 @@ import xarray as xr
 from binomia.arrays import Floats
 from binomia.checks import Seed, seed_from, thread_count, whole_number
 from binomia.errors import InputError
-from binomia.filtering.observed import read_observed
 from binomia.fitting import storage
 from binomia.fitting.diagnostics import Diagnosis, diagnose, distinct_draws
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
+from binomia.fitting.renewal import reader
 from binomia.fitting.summaries import Summarised
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.updating import Earlier, check_continues
@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 class Fit(Posterior, Summarised):
     """A posterior, and how it was found. `problems` say why it didn't converge; `notes`, what else to know.
 
-    `scores` are the draws on the scale of the search, and `options` those that `update` gives again.
+    `scores` are the draws on the scale of the search, and `options` those that `update` gives again. The model of a
+    fit that `is_rt` was suited to its counts, and is suited again to any others.
     """
 
     log_evidence: LogEvidence
@@ -46,6 +47,7 @@ class Fit(Posterior, Summarised):
     evaluations: int
     problems: tuple[str, ...]
     notes: tuple[str, ...]
+    is_rt: bool = False
 
     def __post_init__(self) -> None:
         self.draws.attrs = self._verdict()
@@ -115,12 +117,11 @@ class Fit(Posterior, Summarised):
         has_own_start = "start" in options
         options = {**self.options, "start": self.start, "gaps": self.gaps, "cumulative": self.cumulative} | options
         effort = Effort.checked(options.pop("ess", 400), budget, rng, threads)
-        model, observed = read_observed(self.model, data, time := options.pop("time", None), **options)
+        model, observed = reader(self.is_rt)(self.model, data, **options)
         if not has_own_start:
             check_continues(self.observed, observed)
-        kept = {name: value for name, value in options.items() if name not in ("start", "gaps", "cumulative")}
         fields = estimate(model, observed, effort, self.as_earlier())
-        return type(self)(**fields, options={"time": time, "ess": effort.ess, **kept}).announced()
+        return type(self)(**fields, options=kept_options(options, effort), is_rt=self.is_rt).announced()
 
     def as_earlier(self) -> Earlier | None:
         """What an update can start from. A unit that shares parameters has no evidence, nor a posterior of its own."""
@@ -188,7 +189,7 @@ class Fit(Posterior, Summarised):
         storage.save(self.as_saved(), path)
 
     def as_saved(self) -> xr.Dataset:
-        history = {"seed": str(self.seed), "evaluations": self.evaluations}
+        history = {"seed": str(self.seed), "evaluations": self.evaluations, "is_rt": int(self.is_rt)}
         history |= {"log_evidence": self.log_evidence.value, "log_evidence_se": self.log_evidence.se}
         history |= {name: json.dumps(getattr(self, name), default=str) for name in ("problems", "notes", "options")}
         return storage.as_saved(self, self.scores, self._verdict() | history)
@@ -214,3 +215,9 @@ class Fit(Posterior, Summarised):
             f"{rows:,} row{apart} from a start at {calendar or f'{self.observed.start:g}'}; "
             f"{self.draws.sizes['chain']} chains of {self.draws.sizes['draw']:,} draws; {method}; seed {self.seed}"
         )
+
+
+def kept_options(options: Mapping[str, Any], effort: Effort) -> dict[str, Any]:
+    """Those for reading the table again, and `ess`. The rows themselves record the others."""
+    settled = ("start", "starts", "gaps", "cumulative")
+    return {name: value for name, value in options.items() if name not in settled} | {"ess": effort.ess}

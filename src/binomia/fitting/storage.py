@@ -3,10 +3,10 @@
 The file has the draws as variables by (chain, draw[, group]). All else has a name that no model can use, or is an
 attribute. The model is JSON, and the seed is text because it may not fit in 64 bits.
 
-Format 2 adds the draws' normal scores, the evidence, how the filter was run, and three attributes in JSON. `rows` has
-their spacing, their calendar, and the options that settled what they count; `state` names the entries of the end
-states; and `options` are those for an update. Format 1 is read by working out the rows and the state as its writer
-did.
+Format 2 adds the draws' normal scores, the evidence, how the filter was run, whether `rt` made the fit, and three
+attributes in JSON. `rows` has their spacing, their calendar, and the options that settled what they count; `state`
+names the entries of the end states; and `options` are those for an update. Format 1 is read by working out the rows
+and the state as its writer did.
 
 A panel has its joined draws, and then each unit's variables and dimensions after its number, as in 0.beta. Its
 attribute `panel` is JSON, and holds each unit's label and attributes.
@@ -173,6 +173,7 @@ def _fields(saved: xr.Dataset) -> dict[str, Any]:
         "scores": saved["fit.scores"].to_numpy() if "fit.scores" in saved else None,
         "log_evidence": LogEvidence(float(attributes["log_evidence"]), float(attributes["log_evidence_se"])),
         "guided": bool(attributes["guided"]),
+        "is_rt": bool(attributes.get("is_rt")),
         "noise": float(attributes["noise"]),
         "options": json.loads(attributes["options"]),
         **{name: int(attributes[name]) for name in ("seed", "particles", "evaluations")},

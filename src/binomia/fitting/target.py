@@ -17,7 +17,7 @@ from binomia.filtering.twin import Twin
 from binomia.fitting.unknowns import REACH, Unknowns
 from binomia.workers import Cancellation, in_pieces, pieces, plan
 
-FEWEST_PARTICLES, MOST_PARTICLES = 64, 32_768
+FEWEST_GUIDED, FEWEST_PARTICLES, MOST_PARTICLES = 32, 64, 32_768
 
 # The default budget, in the engine's units of work: about ten minutes of one core. A call costs some, however small.
 _WORK, _WORK_OF_A_CALL, _WORK_OF_A_ROW = 1.5e12, 6e5, 5e4

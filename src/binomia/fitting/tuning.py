@@ -1,33 +1,39 @@
 """Choosing the filter and its particles, by the noise that is measured for the work that is spent."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from binomia.arrays import Floats
 from binomia.filtering.resampling import EFFECTIVE, LOG_MEAN
-from binomia.fitting.target import Target
+from binomia.fitting.target import FEWEST_GUIDED, FEWEST_PARTICLES, Target
 
 HARMFUL_NOISE, HOPELESS_NOISE = 1.6, 3.0
 _IDEAL_NOISE, _TOLERABLE_NOISE = 0.85, 0.95  # effective draws are cheapest near 1, but steadier below it
-_GUIDED_PARTICLES, _BLIND_PARTICLES = 32, 64
 # A fit is not begun if it would be slow because of a row that the model all but rules out.
 _PROBING_PARTICLES, _SLOW_SHARE, _USUAL_EVALUATIONS, _ABSURD = 1024, 0.04, 4000, -25.0
 _TRIAL_SHARE = 8  # a filter that is hopeless with this share of the most particles is not given more
+
+
+class _Trial(NamedTuple):
+    price: float  # of an effective draw
+    particles: int
+    noise: float
 
 
 def tune(target: Target, z: Floats) -> None:
     """Leave the target with its cheapest effective draws at the places z, and `noise_found` as their noise."""
     if target.is_exact:
         return
-    tried: dict[bool, tuple[float, int, float]] = {}
+    tried: dict[bool, _Trial] = {}
     for guided in [True] * (target.near is not None) + [False]:
-        target.use(guided, _GUIDED_PARTICLES if guided else _BLIND_PARTICLES)
-        best = min((price for price, _, _ in tried.values()), default=math.inf)
+        target.use(guided, FEWEST_GUIDED if guided else FEWEST_PARTICLES)
+        best = min((trial.price for trial in tried.values()), default=math.inf)
         while target.work < best:
             is_dear = target.particles * _TRIAL_SHARE >= target.most_particles
             noise = target.noise(z[target.generator.integers(len(z), size=6 if is_dear else 24)])
-            tried[guided] = target.work * math.exp(noise**2), target.particles, noise
+            tried[guided] = _Trial(target.work * math.exp(noise**2), target.particles, noise)
             if noise <= _TOLERABLE_NOISE or target.spent >= 1 or (is_dear and noise > HOPELESS_NOISE):
                 break
             if target.work * noise**2 > best or not target.add_particles(min((noise / _IDEAL_NOISE) ** 2, 4)):

@@ -27,6 +27,7 @@ MAX_UNKNOWNS = 100
 class Unknowns:
     """The parameters and initial counts that have priors.
 
+    `labels` name their entries, and `owners` the unknown that each belongs to.
     Each entry is searched as a normal score z, with value ppf(Phi(z)). So every prior, even a discrete one, is N(0, 1).
     """
 
@@ -42,7 +43,7 @@ class Unknowns:
             for name in self.priors
             for labels in itertools.product(*model.axes_of(name).values())
         }
-        self.labels = tuple(self._entries)
+        self.labels, self.owners = tuple(self._entries), np.array(list(self._entries.values()))
         for name, prior in self.priors.items():
             if laws.shape_of(prior) not in ((), self._shapes[name]):
                 raise InputError(
@@ -104,9 +105,8 @@ class Unknowns:
     def _definitions(self) -> dict[str, Node]:
         scope, found = self.model.scope(self.model.parameter_nodes(self.priors)), {}
         for name in self.model.definitions:
-            with contextlib.suppress(
-                InputError
-            ):  # it uses the state or the time, or is a matrix, a plain list or a law
+            # One is left out if it uses the state or the time, or is a matrix, a plain list or a law.
+            with contextlib.suppress(InputError):
                 found[name] = scope.per_group(Expression("name", name))
         return {name: node for name, node in found.items() if node.varies}
 

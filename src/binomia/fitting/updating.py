@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from binomia.fitting.evidence import LogEvidence
 from binomia.fitting.target import Points, Target
 from binomia.fitting.weights import effective_size, relative
 from binomia.forecasting.posterior import Posterior
+from binomia.models.model import Model
 
 _PARTICLES = 32
 _MOST_REVISED, _FEW_CASES = 0.5, 20  # that share of both tables' counts is a threefold change
@@ -58,8 +59,13 @@ def check_continues(old: Observed, new: Observed) -> None:
         )
 
 
+def _givens(model: Model) -> list[Any]:
+    """What `rt` may change as it suits a model to other counts."""
+    return [model.to_dict().get(section) for section in ("parameters", "priors")]
+
+
 def carried_on(target: Target, earlier: Earlier) -> Carried | None:
-    """None unless the target has the earlier rows as they were, and then some that the draws can follow."""
+    """None unless the target has the earlier priors and rows as they were, and then some that the draws can follow."""
     fit, new, old = earlier.fit, target.observed, earlier.fit.observed
     rows, model = len(old.steps), target.unknowns.model
     if not (
@@ -67,6 +73,7 @@ def carried_on(target: Target, earlier: Earlier) -> Carried | None:
         and (new.start, str(new.calendar)) == (old.start, str(old.calendar))
         and np.array_equal(new.steps[:rows], old.steps)
         and np.array_equal(new.counts[:rows], old.counts, equal_nan=True)
+        and _givens(model) == _givens(fit.model)
         and not any(series.is_from_data for series in model.series.values())
         and {name: each.shape[-1] for name, each in fit.end_states.items()} == target.state
     ):

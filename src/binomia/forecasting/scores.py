@@ -8,12 +8,11 @@ import pandas as pd
 
 from binomia.arrays import Floats, Integers
 from binomia.errors import InputError, quote
-from binomia.filtering.coverage import GAPS, new_counts
-from binomia.filtering.observed import row_times
+from binomia.filtering.coverage import check_gaps, new_counts
+from binomia.filtering.observed import row_times, time_column
 from binomia.filtering.spacing import Spacing
 from binomia.forecasting.submissions import OUTPUT, TASK, with_dates
 from binomia.forecasting.totals import Rows, exact, moved, span_of
-from binomia.models.series import only_other_column
 from binomia.tables.calendars import day_of_month, month_numbers
 from binomia.tables.options import column_name
 from binomia.tables.periods import Period, Times
@@ -43,8 +42,7 @@ def score(
     rows are summed over each `period`, which is by default the one that the horizons count. Where rows are blank or
     absent, so is the score. `time`, `gaps`, `cumulative` and `reading` are for `truth`, and are as for `fit`.
     """
-    if gaps is not None and gaps not in GAPS:
-        raise InputError(f"gaps must be {' or '.join(GAPS)}, not {quote(gaps)}")
+    check_gaps(gaps)
     table = _read_quantiles(forecasts)
     keys = [name for name in table if name not in OUTPUT]
     forecast, tasks = table.groupby(keys, sort=False).ngroup().to_numpy(), table[keys].drop_duplicates()
@@ -55,7 +53,7 @@ def score(
     known = open_table(truth, expect=[*named, *columns.values()], name="truth", filled=(), **reading)
     others = [name for name in keys if name not in (*TASK, *_ABOUT_THE_MODEL)]
     by = [name for name in others if name in known or tasks[name].nunique() > 1]
-    named = named or [only_other_column(known, [*columns.values(), *by])]
+    named = named or [time_column(known, [*columns.values(), *by])]
     time, known = named[-1], complete(known, [*named, *by], by)
     times, ends = exact(row_times(known, named)), exact(tasks["target_end_date"])
     if times.dtype.kind != ends.dtype.kind:
