@@ -62,7 +62,7 @@ CASES = [
     Case("final size of 10,000", LOOP, partial(size, 10_000)),
     Case("final size of 100,000", LOOP, partial(size, 100_000), memory_mb=400),
     Case("size of 300 at time 100", LOOP, partial(size, 300, 100)),
-    # The cost is cubic, and draws level with simulation about here.
+    # The cost is nearly cubic, and draws level with simulation a little beyond this.
     Case("size of 1,000 at time 100", LOOP, partial(size, 1000, 100)),
     Case("households, 1,000,000 rows", "NumPy on a grid", partial(households, 10**6)),
 ]

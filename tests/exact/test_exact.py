@@ -38,6 +38,22 @@ def test_a_law_in_time_across_several_vectors_matches_rational_arithmetic():
     assert_allclose(law(36, 1, a, b, 2), rational.size_in_time(36, 1, a, b, 2), rtol=1e-12)
 
 
+@pytest.mark.parametrize(("i", "b"), [(15, 0.3), (16, 2**-30), (17, 0.999), (70, 0.3)])
+def test_the_joint_law_across_batches_of_infectives_is_that_of_two_binomials_a_step(i, b):
+    s, a = 40, 0.01
+    expected, counts = np.zeros((2, s + 1, s + i + 1)), np.arange(s + i + 1)
+    expected[0, s, i] = 1
+    staying = stats.binom.pmf(counts, counts[:, None], 1 - b)
+    for _ in range(3):
+        for left, new in zip(*np.tril_indices(s + 1), strict=True):
+            after = (expected[0, left] * stats.binom.pmf(new, left, 1 - (1 - a) ** counts)) @ staying
+            expected[1, left - new, new:] += after[: len(counts) - new]
+        expected = np.array([expected[1], 0 * expected[1]])
+    states, found = solve(Epidemic(s, i, -math.log1p(-a), -math.log1p(-b)), 3, lambda _: None), expected[1]
+    found[s - states.infected, states.infectives] = states.probabilities
+    assert_allclose(found, expected[0], rtol=1e-11, atol=1e-140)
+
+
 @pytest.mark.parametrize(
     ("s", "i", "a", "b"), [(130, 1, 1 / 64, 1), (150, 40, 1 / 512, 0.25), (260, 2, 1 / 512, 0.25), (250, 1, 0.5, 0.5)]
 )
