@@ -186,3 +186,13 @@ def test_runs_too_large_to_lay_out_in_rows_survive_as_netcdf(cli, monkeypatch):
     status, _, err = cli(*SIMULATE, "--out", "runs.csv")
     assert (status, files(), list(kept(err).parent.iterdir())) == (1, {}, [kept(err)])
     assert xr.load_dataset(kept(err)).equals(bn.simulate("sir", runs=3, until=5, rng=1))
+
+
+def test_numbers_and_settings_are_typed_alike_in_every_option(cli):
+    common = ["simulate", "sir", "--until", 1, "--seed", 1]
+    plain = cli(*common, "--runs", 1000, "--set", "a=0.01", "--set", "b=beta(2, 3)")
+    assert plain[0] == 0
+    assert cli(*common, "--runs", "1,000", "--set", "a=0.01,b=beta(2, 3)") == plain
+    assert cli("rate", "3/10", "--mass", "90%") == cli("rate", "3/10", "--mass", 0.9) != cli("rate", "3/10")
+    status, _, err = cli(*common, "--runs", 2.5)
+    assert (status, "'--runs': write a whole number of 1 or more" in err, "not '2.5'" in err) == (2, True, True)

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import binomia as bn
-from binomia.cli.values import parse_values
+from binomia.cli.values import parse_list
 
 MODEL = """
 dt = 1
@@ -112,7 +112,10 @@ def test_a_sweep_over_dates_and_over_a_design(run, tmp_path):
 
 
 def test_dates_may_run_backwards():
-    assert parse_values("x", "2024-03-01:2024-02-28:-2") == [datetime.date(2024, 3, 1), datetime.date(2024, 2, 28)]
+    assert parse_list("x", "2024-03-01:2024-02-28:-2", dated=False) == [
+        datetime.date(2024, 3, 1),
+        datetime.date(2024, 2, 28),
+    ]
 
 
 def test_a_case_may_hold_a_table_and_keeps_its_draws(run):

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import binomia as bn
-from binomia.cli.values import parse_values
+from binomia.cli.values import parse_list
 from binomia.simulation.statistics import STATISTICS
 
 
@@ -103,7 +103,7 @@ def test_scenarios_report_paired_differences(cli, tmp_path):
     ],
 )
 def test_ranges(text, expected):
-    assert parse_values("x", text) == expected
+    assert parse_list("x", text, dated=False) == expected
 
 
 @pytest.mark.parametrize(

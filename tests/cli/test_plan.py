@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import binomia as bn
-from binomia.cli.counts import parse_counts, parse_share
+from binomia.cli.counts import parse_counts
+from binomia.cli.values import parse_share
 
 
 def table(cli, line, *more):

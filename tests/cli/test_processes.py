@@ -21,7 +21,7 @@ NOTICE = "compiling the simulation kernel"
     [
         ("--help", "numpy"),
         ("model sir", "numpy"),
-        ("rate 39/60", "numba xarray matplotlib"),
+        ("rate 39/60", "numba xarray matplotlib rich.table"),
         ("sweep sir --runs 2", "matplotlib distributed"),
     ],
 )
@@ -30,6 +30,16 @@ def test_a_command_imports_only_what_it_needs(command, unneeded):
     modules = set(subprocess.run([sys.executable, "-c", script, *command.split()], **PIPES, check=True).stderr.split())
     assert "typer" in modules
     assert not modules & set(unneeded.split())
+
+
+def test_no_help_waits_for_the_large_libraries():
+    script = (
+        "import sys; from binomia.cli.app import COMMANDS, main; "
+        "assert not any(main([name, '-h']) for name in COMMANDS); print(*sys.modules, file=sys.stderr)"
+    )
+    modules = set(subprocess.run([sys.executable, "-c", script], **PIPES, check=True).stderr.split())
+    assert "binomia.cli.rt" in modules
+    assert not modules & {"pandas", "scipy", "numba", "matplotlib"}
 
 
 @pytest.mark.parametrize(

@@ -1,2 +1,13 @@
 from .cluster import executor_at as executor_at
+from .comparison_tables import arm_estimates as arm_estimates
+from .comparison_tables import readable_comparisons as readable_comparisons
 from .figures import drawing as drawing
+from .forecast_tables import show_quantiles as show_quantiles
+from .forecast_tables import show_scores as show_scores
+from .output import show as show
+from .rate_tables import show_rates as show_rates
+from .rt_tables import show_rt as show_rt
+from .run_tables import show_runs as show_runs
+from .sweep_tables import read_design as read_design
+from .sweep_tables import show_sweep as show_sweep
+from .terminal import print_table as print_table

@@ -7,11 +7,9 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.fit_options import Budget
-from binomia.cli.forecast import SavedFit
+from binomia.cli.fit_options import Budget, SavedFit
 from binomia.cli.model_options import NOT_CONVERGED, Runs, report_seed
-from binomia.cli.options import PERIOD, Out, Plot, Seed, Threads, WeekEnds
-from binomia.cli.score import show_scores
+from binomia.cli.options import Out, Period, Plot, Scheduler, Seed, Threads, WeekEnds
 from binomia.cli.values import parse_list
 
 
@@ -21,16 +19,16 @@ def backtest(
         str, typer.Option(metavar="TIMES", help="When to forecast from: a comma list, or first:last:step.")
     ],
     horizon: Annotated[float, typer.Option(metavar="TIME", help="How far ahead, in the model's time unit.")],
-    period: Annotated[str | None, PERIOD] = None,
+    period: Period = None,
     week_ends: WeekEnds = None,
     runs: Runs = 1000,
-    ess: Annotated[float | None, typer.Option(metavar="N", help="The effective draws. By default, the fit's.")] = None,
+    ess: Annotated[
+        float | None, typer.Option(metavar="N", help="The effective draws to reach. By default, the fit's.")
+    ] = None,
     budget: Budget = None,
     seed: Seed = None,
     threads: Threads = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask scheduler's workers.")
-    ] = None,
+    scheduler: Scheduler = None,
     out: Out = None,
     plot: Plot = None,
 ) -> None:
@@ -57,8 +55,8 @@ def backtest(
             threads=threads,
             executor=executor,
         )
-    show_scores(table, out, f", with seed {table.attrs['seed']}")
-    report_seed(seed, table)
+    cli.show_scores(table, out, f", with seed {table.attrs['seed']}")
+    report_seed(seed, table.attrs["seed"])
     if plot:
         with cli.drawing(plot):
             bn.plot.backtest(table)

@@ -2,17 +2,14 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Better, Margin, Successes, Trials, parse_counts, parse_priors, parse_share
-from binomia.cli.options import PERIOD, Mass, Out, Plot, reader_options
-from binomia.cli.output import show
+from binomia.cli.counts import Better, Exposure, Margin, Successes, Trials, parse_counts, parse_priors
+from binomia.cli.options import Mass, Out, Period, Plot, reader_options
+from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.comparison import format_chance
-from binomia.rate_analysis.strata import Stratum, arms_in, compared, table_of
 
 
 @reader_options(without=["weeks"])
@@ -23,9 +20,7 @@ def compare(
     ],
     successes: Successes = None,
     trials: Trials = None,
-    exposure: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In place of --trials, amounts such as person-years.")
-    ] = None,
+    exposure: Exposure = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the arms. May be repeated.")
     ] = None,
@@ -36,7 +31,7 @@ def compare(
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Give the verdict as it developed along this column.")
     ] = None,
-    period: Annotated[str | None, PERIOD] = None,
+    period: Period = None,
     control: Annotated[
         str | None, typer.Option(metavar="ARM", help="The arm to compare with, unless one is named control.")
     ] = None,
@@ -61,6 +56,8 @@ def compare(
       binomia compare examples/synthetic_defects.csv --successes defects --trials inspected \\
           --by line --control North --better lower
     """
+    from binomia.rate_analysis.strata import arms_in, compared, table_of
+
     priors, least = parse_priors(prior or [], reading, is_only_file=successes is None), parse_share("--margin", margin)
     for_tables: dict[str, Any] = {"trials": trials, "exposure": exposure, "within": within}
     for_tables |= {"time": time, "period": period}
@@ -84,46 +81,15 @@ def compare(
     title += f"Estimates are medians, with {100 * mass:.10g}% intervals."
     if time is not None:
         title += "\nEach period has all counts up to its end. For the cost of peeking, see plan --looks."
-    show(table, out, terminal=_readable(found), title=title)
+    cli.show(table, out, terminal=cli.readable_comparisons(found), title=title)
     if plot:
         with cli.drawing(plot):
             if time is not None:
                 bn.plot.verdicts(table)
             elif len(found) > 1:
-                bn.plot.intervals(_estimates(found, "exposure" if exposure else "trials", mass), sort=False)
+                bn.plot.intervals(cli.arm_estimates(found, "exposure" if exposure else "trials", mass), sort=False)
             elif len(table) == 1:
                 ((name, result),) = found[0].results.items()
                 bn.plot.comparison(result, names=(found[0].control, name))
             else:
                 bn.plot.densities(found[0].posteriors, overlay=True)
-
-
-def _estimates(strata: list[Stratum], size: str, mass: float) -> pd.DataFrame:
-    """Each arm's rate, as `rates` would give it."""
-    rows = [
-        (", ".join(map(str, [*each.place.values(), name])), *each.arms[name], rate.mean(), *rate.interval(mass))
-        for each in strata
-        for name, rate in each.posteriors.items()
-    ]
-    label = ", ".join([*strata[0].place, "arm"])
-    table = pd.DataFrame(rows, columns=[label, "successes", size, "mean", "low", "high"])
-    table.attrs["mass"] = mass
-    return table
-
-
-def _readable(strata: list[Stratum]) -> pd.DataFrame:
-    """For one comparison, a line for each figure; for more, a line for each arm."""
-    rows, control = [], strata[0].control
-    for each in strata:
-        counts = {name: "{:,}/{:,.13g}".format(*tally) for name, tally in each.arms.items()}
-        if not each.place and len(each.results) == 1:
-            ((name, result),) = each.results.items()
-            lines = [(control, counts[control]), (name, counts[name]), *result.summary(control, name)]
-            return pd.DataFrame(lines, columns=["figure", "value"])
-        place = each.place.values()
-        rows.append([*place, control, counts[control], "(control)", "", format_chance(each.best[control])])
-        for name, result in each.results.items():
-            chances = format_chance(result.prob_better), format_chance(each.best[name])
-            rows.append([*place, name, counts[name], chances[0], str(result.difference), chances[1]])
-    headings = [*strata[0].place, "arm", "counts", "P(better)", "difference from control", "P(best)"]
-    return pd.DataFrame(rows, columns=headings)

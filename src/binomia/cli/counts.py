@@ -1,8 +1,6 @@
 """What the commands that learn a rate share: counts, and priors."""
 
-import decimal
 import os
-import re
 from typing import Annotated, Any
 
 import typer
@@ -10,12 +8,15 @@ import typer
 import binomia as bn
 from binomia.checks import whole_number
 from binomia.cli.command import protect_input
+from binomia.cli.values import typed_number
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.priors import read_table
 
 Successes = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of successes.")]
 Trials = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of trials. Without it, a row is one trial.")
+]
+Exposure = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="In place of --trials, amounts such as person-years.")
 ]
 Prior = Annotated[
     str,
@@ -24,10 +25,8 @@ Prior = Annotated[
 Better = Annotated[str, typer.Option(metavar="higher|lower", help="Which way is better.")]
 Margin = Annotated[str, typer.Option(metavar="RATE", help="An arm wins only by more than this, such as 0.01 or 1%.")]
 
-_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'\s]\d{2,3})*[,'\s]\d{3}")  # in India, 1,00,000
 
-
-def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = False) -> bn.Beta | bn.Discrete:
+def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = False) -> "bn.Beta | bn.Discrete":
     """The prior that `--prior` names: `15,5` is Beta(15, 5), and a file is a table, saved as the data are."""
     try:
         alpha, beta = map(float, text.split(","))
@@ -36,8 +35,10 @@ def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = Fals
             raise InputError(
                 f"--prior must be a Beta's two shapes, such as 15,5, or a file that exists, not {quote(text)}"
             ) from None
-        sheet = reading["sheet"] if is_only_file else None
-        return read_table(text, of_rates=True, decimal=reading["decimal"], totals=reading["totals"], sheet=sheet)
+        from binomia.rate_analysis.priors import read_table
+
+        alike = ("decimal", "totals", "sheet") if is_only_file else ("decimal", "totals")
+        return read_table(text, of_rates=True, **{name: reading.get(name) for name in alike})
     try:
         return bn.Beta(alpha, beta)
     except InputError as error:
@@ -59,7 +60,7 @@ def parse_priors(texts: list[str], reading: dict[str, Any], *, is_only_file: boo
 def parse_counts(text: str, for_a_table: str | None = None) -> tuple[int, int]:
     """`39/60` as (successes, trials). `for_a_table` tells a user who meant a file what to do."""
     try:
-        successes, trials = map(_typed_number, text.split("/"))
+        successes, trials = map(typed_number, text.split("/"))
     except ValueError:
         advice = f"; if it is a table, {for_a_table}" if for_a_table else ""
         raise InputError(f"{quote(text)} is not successes/trials, such as 39/60 or 1,200/10,000{advice}") from None
@@ -69,24 +70,7 @@ def parse_counts(text: str, for_a_table: str | None = None) -> tuple[int, int]:
 
 def parse_count(option: str, text: str) -> int:
     try:
-        count = _typed_number(text)
+        count = typed_number(text)
     except ValueError:
         raise InputError(f"{option} must be a whole number, such as 12000 or 12,000, not {quote(text)}") from None
     return whole_number(option, count)
-
-
-def parse_share(option: str, text: str) -> float:
-    """`0.01` or `1%`. The exponent is shifted, since dividing would make 1.1% differ from 0.011."""
-    digits = text.strip().removesuffix("%")
-    try:
-        return float(decimal.Decimal(digits).scaleb(-2 * (digits != text.strip())))
-    except (ArithmeticError, ValueError):
-        raise InputError(f"{option} must be a number or a percentage, such as 0.01 or 1%, not {quote(text)}") from None
-
-
-def _typed_number(text: str) -> float:
-    """A count, perhaps with its thousands set apart. 12.000 is twelve to some and twelve thousand to others."""
-    if re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", text):
-        raise ValueError(text)
-    value = float(re.sub(r"\D", "", text) if _IN_THOUSANDS.fullmatch(text.strip()) else text)
-    return int(value) if value.is_integer() else value

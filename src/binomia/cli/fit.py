@@ -10,8 +10,6 @@ from binomia import cli
 from binomia.cli.fit_options import Budget, Cumulative, Ess, Gaps, Shared, Start, Time, Unit, saved_if_whole
 from binomia.cli.model_options import Keep, Set, exit_unless_converged, load_model
 from binomia.cli.options import Mass, Out, Plot, Seed, Threads, reader_options
-from binomia.cli.output import show
-from binomia.cli.simulate import show_runs
 from binomia.cli.values import parse_names
 from binomia.errors import InputError
 
@@ -79,10 +77,10 @@ def fit(
     out, paths = saved_if_whole(result, out), None
     if states:
         paths = result.states(parse_names(keep), rng=result.seed, threads=threads)
-        show_runs(paths, out, with_flows=bool(keep))
+        cli.show_runs(paths, out, with_flows=bool(keep))
     else:
         evidence = f"\n{result.log_evidence!r}" * (result.converged and math.isfinite(result.log_evidence.value))
-        show(result.summary(mass=mass), out, title=result.heading() + evidence)
+        cli.show(result.summary(mass=mass), out, title=result.heading() + evidence)
     if plot:
         with cli.drawing(plot):
             bn.plot.fit(result) if paths is None else bn.plot.states(paths)

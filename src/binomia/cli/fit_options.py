@@ -7,12 +7,14 @@ import typer
 
 import binomia as bn
 
+SavedFit = Annotated[str, typer.Argument(metavar="FIT", help="A .nc file that fit --out wrote.")]
 Time = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="The column of times, unless it is the only other. Twice: year, week."),
 ]
 Start = Annotated[
-    str | None, typer.Option(metavar="TIME", help="When the model starts: 0, or an interval before the first date.")
+    str | None,
+    typer.Option(metavar="TIME", help="When the model starts. By default 0, or an interval before the first date."),
 ]
 Gaps = Annotated[
     str | None, typer.Option(metavar="carried|unobserved", help="Whether a count after absent rows includes theirs.")
@@ -28,7 +30,8 @@ Shared = Annotated[
 ]
 Ess = Annotated[float | None, typer.Option(metavar="N", help="The effective draws to reach. By default, 400.")]
 Budget = Annotated[
-    float | None, typer.Option(metavar="N", help="The most evaluations of the likelihood: 10 core-minutes' worth.")
+    float | None,
+    typer.Option(metavar="N", help="The most evaluations of the likelihood. By default, 10 core-minutes' worth."),
 ]
 
 

@@ -2,24 +2,20 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
+from binomia.cli.fit_options import SavedFit
 from binomia.cli.model_options import Keep, Runs, exit_unless_converged, parse_changes, report_seed
-from binomia.cli.options import PERIOD, Out, Plot, Seed, Threads, WeekEnds
-from binomia.cli.output import show
-from binomia.cli.simulate import show_runs
+from binomia.cli.options import Out, Period, Plot, Seed, Threads, WeekEnds
 from binomia.cli.values import parse_list, parse_names
 from binomia.errors import InputError
-
-SavedFit = Annotated[str, typer.Argument(metavar="FIT", help="A .nc file that fit --out wrote.")]
 
 
 def forecast(
     file: SavedFit,
-    until: Annotated[str, typer.Option(metavar="TIME", help="When to stop: a time in the model, or a date.")],
+    until: Annotated[str, typer.Option(metavar="TIME", help="A time or a date to stop at.")],
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -29,12 +25,15 @@ def forecast(
         ),
     ] = None,
     runs: Runs = 1000,
-    every: Annotated[float | None, typer.Option(metavar="TIME", help="The time between rows.")] = None,
+    every: Annotated[
+        float | None,
+        typer.Option(metavar="TIME", help="The time between rows. By default 1, or the data's for counts of flows."),
+    ] = None,
     keep: Keep = None,
     quantiles: Annotated[
         bool, typer.Option("--quantiles", help="Give each period's quantiles, as forecast hubs take them.")
     ] = False,
-    period: Annotated[str | None, PERIOD] = None,
+    period: Period = None,
     week_ends: WeekEnds = None,
     reference_date: Annotated[
         str | None, typer.Option(metavar="DATE", help="The end of horizon 0. By default, the last whole period's.")
@@ -65,20 +64,11 @@ def forecast(
     changes = parse_changes(fit.model, settings)
     result = fit.forecast(until=until, runs=runs, changes=changes, every=every, keep=kept, rng=seed, threads=threads)
     if quantiles:
-        table = bn.quantiles(result, **hub)
-        show(table, out, terminal=_side_by_side(table), title=f"Quantiles, with seed {result.attrs['seed']}")
+        cli.show_quantiles(bn.quantiles(result, **hub), out, result.attrs["seed"])
     else:
-        show_runs(result, out, with_flows=bool(kept), first=1)
-    report_seed(seed, result)
+        cli.show_runs(result, out, with_flows=bool(kept), first=1)
+    report_seed(seed, result.attrs["seed"])
     if plot:
         with cli.drawing(plot):
             bn.plot.fit(fit, forecast=result)
     exit_unless_converged(fit)
-
-
-def _side_by_side(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each forecast, with a few of its levels."""
-    tasks = list(table.loc[:, :"output_type"].columns[:-1])
-    wide = table.pivot_table("value", tasks, "output_type_id", sort=False)
-    usual = wide.columns.intersection([0.05, 0.25, 0.5, 0.75, 0.95])
-    return (wide[usual] if len(usual) == 5 else wide).rename(columns=lambda level: f"{100 * level:g}%")

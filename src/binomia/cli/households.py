@@ -2,17 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
 from binomia.cli.counts import Prior, parse_prior
 from binomia.cli.options import Mass, Out, Plot, reader_options
-from binomia.cli.output import show
 
 
-@reader_options(without=["date_order", "zone", "spellings"])
+@reader_options(without=["date_order", "zone", "weeks", "spellings"])
 def households(
     data: Annotated[str, typer.Argument(metavar="FILE", help="A row for each outbreak, or each kind of outbreak.")],
     susceptibles: Annotated[str, typer.Option(metavar="COLUMN", help="Members at risk, besides the first cases.")],
@@ -20,7 +18,8 @@ def households(
     initial: Annotated[str | None, typer.Option(metavar="COLUMN", help="The first cases. By default, one.")] = None,
     count: Annotated[str | None, typer.Option(metavar="COLUMN", help="How many households a row stands for.")] = None,
     zeros: Annotated[
-        Literal["recorded", "omitted"] | None, typer.Option(help="What became of outbreaks with no further case.")
+        Literal["recorded", "omitted"] | None,
+        typer.Option(metavar="recorded|omitted", help="What became of outbreaks with no further case."),
     ] = None,
     prior: Prior = "1,1",
     mass: Mass = 0.95,
@@ -44,8 +43,9 @@ def households(
     )
     low, high = posterior.interval(mass)
     summary = {"mean": posterior.mean(), "sd": posterior.std(), "mode": posterior.mode()}
-    show(
-        pd.DataFrame([summary | {"low": low, "median": posterior.median(), "high": high}]),
+    summary |= {"low": low, "median": posterior.median(), "high": high}
+    cli.show(
+        {name: [value] for name, value in summary.items()},
         out,
         title=f"The chance that one case infects one household member, with its {100 * mass:g}% credible interval",
     )

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 import binomia as bn
-from binomia.cli.options import PERIOD, By, Out, WeekEnds, reader_options
-from binomia.cli.output import show
+from binomia import cli
+from binomia.cli.options import By, Out, Period, WeekEnds, reader_options
 from binomia.errors import InputError
 
 
@@ -26,7 +26,7 @@ def incidence(
         str | None,
         typer.Option(metavar="columns", help="Each date heads a column. For running totals, add --cumulative cases."),
     ] = None,
-    period: Annotated[str | None, PERIOD] = None,
+    period: Period = None,
     week_ends: WeekEnds = None,
     end: Annotated[str | None, typer.Option(metavar="TIME", help="The last day to count, with zeros up to it.")] = None,
     cumulative: Annotated[
@@ -71,4 +71,4 @@ def incidence(
         falls=falls,
         **reading,
     )
-    show(counts.astype({name: "Int64" for name in counts if counts[name].hasnans}), out)
+    cli.show(counts.astype({name: "Int64" for name in counts if counts[name].hasnans}), out)

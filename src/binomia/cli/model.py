@@ -24,7 +24,7 @@ def model(
     settings: Set = None,
 ) -> None:
     """\b
-    Example:
+    Examples:
       binomia model sir
       binomia model age-seir --r0 --set transmission=0.04
     """

@@ -4,18 +4,15 @@ import sys
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import binomia as bn
 from binomia.cli.command import protect_input
 from binomia.cli.notices import notice
-from binomia.cli.values import parse_settings, parse_value
+from binomia.cli.values import parse_settings, parse_value, typed_count
 from binomia.models.files import read_keys
-
-if TYPE_CHECKING:
-    pass
 
 NOT_CONVERGED = 3
 
@@ -37,7 +34,7 @@ Keep = Annotated[
     list[str] | None,
     typer.Option("--keep", metavar="NAME", help="Keep only these variables, definitions among them. May be repeated."),
 ]
-Runs = Annotated[float, typer.Option("--runs", metavar="N", help="How many runs.")]
+Runs = Annotated[int, typer.Option("--runs", metavar="N", parser=typed_count, help="How many runs.")]
 Outcomes = Annotated[
     list[str] | None,
     typer.Option(
@@ -73,10 +70,10 @@ def moment(until: str) -> str:
         return until if ":" in until else f"the end of {until}"
 
 
-def report_seed(given: int | None, result: Any) -> None:
+def report_seed(given: int | None, used: int | None) -> None:
     """A terminal shows the seed in the title. Elsewhere, a fresh one would be lost."""
-    if given is None and "seed" in result.attrs and not sys.stdout.isatty():
-        notice(f"to repeat this, add --seed {result.attrs['seed']}")
+    if given is None and used is not None and not sys.stdout.isatty():
+        notice(f"to repeat this, add --seed {used}")
 
 
 def exit_unless_converged(fit: "bn.Fit | bn.PanelFit") -> None:

@@ -8,27 +8,31 @@ from typing import Annotated, Any
 
 import typer
 
+from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
 from binomia.tables.atomic import check_writable
-from binomia.tables.writing import TABLE_SUFFIXES
 
 
-def _writable_as(suffixes: Collection[str]) -> Callable[[Path | None], Path | None]:
-    def check(path: Path | None) -> Path | None:
-        if path is not None:
-            check_writable(path, suffixes)
-        return path
+def _table(path: Path | None) -> Path | None:
+    if path is not None:
+        from binomia.tables.writing import TABLE_SUFFIXES
 
-    return check
+        check_writable(path, TABLE_SUFFIXES)
+    return path
 
 
-def _proper_mass(mass: float) -> float:
-    if not 0 < mass < 1:
-        raise InputError(f"--mass must be between 0 and 1, such as 0.95, not {mass:g}")
+def _figure(path: Path | None) -> Path | None:
+    if path is not None:
+        check_writable(path, (".png", ".svg", ".pdf"))
+    return path
+
+
+def _mass(text: str | float) -> float:
+    if not 0 < (mass := parse_share("--mass", str(text))) < 1:
+        raise InputError(f"--mass must be between 0 and 1, such as 0.95 or 95%, not {mass:g}")
     return mass
 
 
-_table, _figure = _writable_as(TABLE_SUFFIXES), _writable_as((".png", ".svg", ".pdf"))
 Out = Annotated[
     Path | None,
     typer.Option(
@@ -42,12 +46,15 @@ Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Fix the rand
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use. By default, one for each core allowed.")
 ]
-Mass = Annotated[float, typer.Option(metavar="P", callback=_proper_mass, help="Probability inside each interval.")]
+Mass = Annotated[float, typer.Option(metavar="P", parser=_mass, help="Probability inside each interval.")]
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the groups. May be repeated.")
 ]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 WeekEnds = Annotated[str | None, typer.Option(metavar="DAY", help="The last day of a week, such as saturday.")]
-PERIOD = typer.Option(metavar="SPAN", help="day, week, month, quarter, year, '2 weeks' or a number.")
+Period = Annotated[
+    str | None, typer.Option(metavar="SPAN", help="Add up by day, week, month, quarter, year, '2 weeks' or a number.")
+]
 
 _READER_OPTIONS = {
     "date_order": typer.Option(metavar="dmy|mdy|ymd", help="How to read a date such as 01/02/2024."),
@@ -68,14 +75,9 @@ def reader_options(*, without: Collection[str] = ()) -> Callable[[Callable[..., 
     def declare(command: Callable[..., None]) -> Callable[..., None]:
         *own, _ = inspect.signature(command).parameters.values()
         added = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=_typed(name, option),
-            )
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_typed(name, option))
             for name, option in _READER_OPTIONS.items()
-            if name not in without and not (name == "weeks" and "zone" in without)  # both are for columns of times
+            if name not in without
         ]
 
         @functools.wraps(command)

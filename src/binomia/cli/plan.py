@@ -2,16 +2,14 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Better, Margin, parse_count, parse_counts, parse_priors, parse_share
+from binomia.cli.counts import Better, Margin, parse_count, parse_counts, parse_priors
 from binomia.cli.options import Out, Plot
-from binomia.cli.output import show
+from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.planning import ARMS, Study
 
 _TRUTH = "true rate, such as 0.19 or 19%; or a Beta's two shapes, if it is uncertain."
 
@@ -45,9 +43,11 @@ def plan(
       binomia plan --control 19% --treatment 20%
       binomia plan --control 0.25 --treatment 0.5 --trials 40 --looks 4
     """
+    from binomia.rate_analysis.planning import ARMS, Study
+
     if trials is not None and power is not None:
         raise InputError("give --trials to find the power, or --power to find the trials, but not both")
-    priors = parse_priors(prior or [], {"decimal": None, "totals": None})
+    priors = parse_priors(prior or [], {})
     shared = priors.pop(None, bn.Beta(1, 1))
     design: dict[str, Any] = {
         "control": _true_rate("--control", control),
@@ -65,7 +65,7 @@ def plan(
     else:
         sizes = [parse_count("--trials", part) for part in trials.split(":", 1)]
     size = sizes[0] if len(sizes) == 1 else (sizes[0], sizes[1])
-    table = pd.DataFrame({"look": range(1, looks + 1)})
+    table: dict[str, Any] = {"look": range(1, looks + 1)}
     table["control_trials"], table["treatment_trials"] = study.schedule(size)
     table["power"] = study.by_look(size)
     by = f" by more than {study.margin:g}" * bool(study.margin)
@@ -78,7 +78,7 @@ def plan(
             null: dict[str, Any] = design | {"treatment": level}
             table["false_win"] = Study(**null).by_look(size)
             title += f" A false win is one when the treatment's true rate is {level:.10g}."
-    show(table, out, terminal=table.drop(columns="look") if looks == 1 else table, title=title)
+    cli.show(table, out, terminal={name: table[name] for name in table if name != "look" or looks > 1}, title=title)
     if plot:
         with cli.drawing(plot):
             bn.plot.power(size, target=wanted, **design)
@@ -90,7 +90,7 @@ def _counts_so_far(text: str) -> list[tuple[int, int]]:
     return [parse_counts(part) for part in text.split(":")]
 
 
-def _true_rate(option: str, text: str) -> float | bn.Beta:
+def _true_rate(option: str, text: str) -> "float | bn.Beta":
     if "," not in text:
         return parse_share(option, text)
     try:

@@ -2,35 +2,31 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Successes, Trials, parse_count, parse_counts, parse_prior, parse_share
-from binomia.cli.options import PERIOD, By, Mass, Out, Plot, reader_options
-from binomia.cli.output import show
+from binomia.cli.counts import Exposure, Successes, Trials, parse_count, parse_counts, parse_prior
+from binomia.cli.options import By, Mass, Out, Period, Plot, reader_options
+from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
-from binomia.rate_analysis.batches import with_fingerprints
-from binomia.rate_analysis.rates import RECORD_COLUMNS
 
 
 @reader_options()
 def rate(
     data: Annotated[
         list[str],
-        typer.Argument(metavar="COUNTS... | FILE", help="Successes/trials, in one batch or several; or a table."),
+        typer.Argument(metavar="COUNTS|FILE", help="Successes/trials, in one batch or several; or a table."),
     ],
     successes: Successes = None,
     trials: Trials = None,
-    exposure: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="In place of trials: person-years, or the like.")
-    ] = None,
+    exposure: Exposure = None,
     by: By = None,
     prior: Annotated[
         str | None,
         typer.Option(
-            metavar="A,B|FILE", help="A Beta's shapes (default 1,1), a table of weights, or with --exposure a Gamma's."
+            metavar="A,B|FILE",
+            help="A Beta's two shapes (with --exposure, a Gamma's), or a table of values and weights. By default flat.",
         ),
     ] = None,
     mass: Mass = 0.95,
@@ -42,7 +38,7 @@ def rate(
     time: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Give the running rate along this. Twice: year, week.")
     ] = None,
-    period: Annotated[str | None, PERIOD] = None,
+    period: Period = None,
     half_life: Annotated[
         str | None, typer.Option(metavar="SPAN", help="Fade old evidence: '4 weeks', or a number (days, for dates).")
     ] = None,
@@ -83,7 +79,7 @@ def rate(
         if "half_life" in table:
             title += f", faded with a half-life of {table['half_life'].iloc[0]:g}"
             title += " days" * (table[table.attrs["time"]].dtype.kind == "M")
-        show(with_fingerprints(table) if out else table, out, terminal=_readable(table), title=title + note)
+        cli.show_rates(table, out, title + note, to_carry_on=True)
         if plot:
             with cli.drawing(plot):
                 (bn.plot.funnel if funnel else bn.plot.intervals)(table)
@@ -97,9 +93,9 @@ def rate(
     table = bn.rates(columns, successes="successes", trials="trials", time="batch", **settings)
     if len(batches) == 1:
         table = table.drop(columns=["batch", "new_successes", "new_trials"])
-        show(table, out, terminal=_readable(table), title=title + note)
     else:
-        show(table, out, terminal=_readable(table), title=f"{title}, on all counts up to each batch{note}")
+        title += ", on all counts up to each batch"
+    cli.show_rates(table, out, title + note, to_carry_on=False)
     if plot:
         belief = bn.Beta(1, 1) if belief is None else belief
         with cli.drawing(plot):
@@ -107,16 +103,3 @@ def rate(
                 bn.plot.update(belief, *batches[0], mass=mass)
             else:
                 bn.plot.history(belief, batches)
-
-
-def _readable(table: pd.DataFrame) -> pd.DataFrame:
-    """Without what is only for carrying on, and with running totals headed as such, beside the period's own counts."""
-    first = list(table.columns).index("successes")
-    size = table.columns[first + 1]
-    shown = table.drop(columns=table.columns[first:].intersection([*RECORD_COLUMNS, "new_exposure", "per"]))
-    if "new_successes" not in table:
-        return shown
-    for name in ("new_successes", f"new_{size}"):
-        shown.insert(shown.columns.get_loc("successes"), name.replace("_", " "), table[name], allow_duplicates=True)
-    total = "faded" if "half_life" in table else "total"
-    return shown.rename(columns={name: f"{total} {name}" for name in ("successes", size)})

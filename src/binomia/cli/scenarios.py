@@ -17,8 +17,7 @@ from binomia.cli.model_options import (
     report_seed,
 )
 from binomia.cli.options import Out, Plot, Seed, Threads
-from binomia.cli.output import show
-from binomia.cli.values import parse_names, split_settings
+from binomia.cli.values import parse_names
 from binomia.errors import InputError, quote
 
 _BASE = "base"
@@ -65,7 +64,7 @@ def scenarios(
         label, _, changes = map(str.strip, case.partition(":"))
         if not label or not changes or label == _BASE:
             raise InputError(f"--case takes a label other than {_BASE}, as in closure:beta=0.2, not {quote(case)}")
-        texts.setdefault(label, []).extend(split_settings(changes))
+        texts.setdefault(label, []).append(changes)
     fit = bn.Fit.load(model) if model.lower().endswith(".nc") else None
     base = load_model(model, settings) if fit is None else fit.model
     changed = {label: parse_changes(base, changes, f"--case {label}") for label, changes in texts.items()}
@@ -90,8 +89,8 @@ def scenarios(
         f"with seed {result.attrs['seed']}\n"
         "se: the error of the mean difference; sd, q05 and q95: its spread between runs"
     )
-    show(table, out, terminal=table.drop(columns=["q25", "q50", "q75"]), dataset=result, title=title)
-    report_seed(seed, result)
+    cli.show(table, out, terminal=table.drop(columns=["q25", "q50", "q75"]), dataset=result, title=title)
+    report_seed(seed, result.attrs["seed"])
     if plot:
         with cli.drawing(plot):
             bn.plot.scenarios(totals)

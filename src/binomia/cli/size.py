@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import pandas as pd
 import typer
 
 import binomia as bn
@@ -10,8 +9,6 @@ from binomia import cli
 from binomia.cli.model_options import ModelName, Set, load_model, moment
 from binomia.cli.notices import notice
 from binomia.cli.options import Out, Plot
-from binomia.cli.output import show
-from binomia.simulation.statistics import LEVELS, STATISTICS
 
 
 def size(
@@ -35,15 +32,17 @@ def size(
     Example:
       binomia size sir --set a=0.001 --plot size.png
     """
+    from binomia.simulation.statistics import LEVELS, STATISTICS
+
     law = bn.final_size(load_model(model, settings), until=until)
     major = bn.major_outbreak(law, threshold=threshold)
     summary = {"mean": law.mean(), "sd": law.std(), **dict(zip(STATISTICS[3:], law.ppf(LEVELS), strict=True))}
     summary |= {"P(none)": law.pmf(0), "P(major)": major.probability, "mean if major": major.mean_size}
     when = "by the epidemic's end" if until is None else f"by {moment(until)}"
-    show(
-        pd.DataFrame({"size": law.values, "probability": law.probabilities}),
+    cli.show(
+        {"size": law.values, "probability": law.probabilities},
         out,
-        terminal=pd.DataFrame([summary]),
+        terminal={name: [value] for name, value in summary.items()},
         title=f"The exact number newly infected {when}, of {law.values[-1]:,} susceptibles",
     )
     notice(str(major))

@@ -1,11 +1,14 @@
-"""The values that --set, --case and --vary take."""
+"""Numbers, lists and settings, as they are typed."""
 
+import contextlib
 import datetime
 import decimal
 import re
 import tomllib
 from collections.abc import Iterable
 from typing import Any
+
+import typer
 
 from binomia.errors import InputError, quote
 
@@ -14,13 +17,39 @@ _ROUNDING = decimal.Decimal("1e-9")
 _DATE = r"\d{4}-\d\d-\d\d"
 _DATES = re.compile(rf"\s*({_DATE})\s*:\s*({_DATE})\s*:\s*([+-]?\d{{1,7}})\s*")
 _DATE_AS_ARITHMETIC = re.compile(rf"(?!{_DATE})(\d\d?[/-]\d\d?[/-]\d{{4}}|\d{{4}}[/-]\d\d?[/-]\d\d?)")
-_BETWEEN_CHANGES = re.compile(r",(?=\s*\w+\s*=(?!=))")  # not the commas within beta(2, 3) or [1, 2]
+_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,'\s]\d{2,3})*[,'\s]\d{3}")  # in India, 1,00,000
+_BETWEEN_CHANGES = re.compile(r",(?=\s*\w+\s*=(?!=))")  # not those in a list of values
+
+
+def typed_number(text: str) -> float:
+    """A count, perhaps with its thousands set apart. 12.000 is twelve to some and twelve thousand to others."""
+    if re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", text):
+        raise ValueError(text)
+    value = float(re.sub(r"\D", "", text) if _IN_THOUSANDS.fullmatch(text.strip()) else text)
+    return int(value) if value.is_integer() else value
+
+
+def parse_share(option: str, text: str) -> float:
+    """`0.01` or `1%`. The exponent is shifted, since dividing would make 1.1% differ from 0.011."""
+    digits = text.strip().removesuffix("%")
+    try:
+        return float(decimal.Decimal(digits).scaleb(-2 * (digits != text.strip())))
+    except (ArithmeticError, ValueError):
+        raise InputError(f"{option} must be a number or a percentage, such as 0.01 or 1%, not {quote(text)}") from None
+
+
+def typed_count(text: str | int) -> int:
+    """An option's parser, for a count of 1 or more."""
+    with contextlib.suppress(ValueError):
+        if isinstance(count := typed_number(str(text)), int) and count >= 1:
+            return count
+    raise typer.BadParameter(f"write a whole number of 1 or more, such as 1000 or 1e6, not {quote(text)}")
 
 
 def parse_settings(settings: Iterable[str] | None, option: str = "--set") -> dict[str, str]:
-    """{name: text} from texts such as b=0.1."""
+    """{name: text} from texts such as b=0.1, or a=0.001,b=0.1."""
     texts: dict[str, str] = {}
-    for setting in settings or ():
+    for setting in (each for text in settings or () for each in _split_settings(text)):
         name, _, value = map(str.strip, setting.partition("="))
         if not name or not value:
             raise InputError(f"{option} takes NAME=VALUE, not {quote(setting)}")
@@ -30,13 +59,13 @@ def parse_settings(settings: Iterable[str] | None, option: str = "--set") -> dic
     return texts
 
 
-def split_settings(text: str) -> list[str]:
+def _split_settings(text: str) -> list[str]:
     """Each of a=1,b={x=2, y=3}."""
     settings: list[str] = []
     depth = 0
     for part in _BETWEEN_CHANGES.split(text):
         settings.append(f"{settings.pop()},{part}" if depth > 0 else part)
-        depth += part.count("{") - part.count("}")
+        depth += sum(map(part.count, "{[(")) - sum(map(part.count, "}])"))
     return settings
 
 
@@ -51,10 +80,6 @@ def parse_value(place: str, text: str, *, dated: bool) -> Any:
         raise InputError(
             f'{place}: write a table as in a model file, such as {{ child = 1, "65+" = "1/2" }}, not {quote(text)}'
         ) from None
-
-
-def parse_values(name: str, text: str, *, dated: bool = False) -> list[Any]:
-    return parse_list(f"--vary {name}", text, dated=dated)
 
 
 def parse_list(option: str, text: str, *, dated: bool) -> list[Any]:
