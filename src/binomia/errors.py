@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-_MOST_NAMES_LISTED = 12
+_MOST_NAMES_LISTED = 20
 _LONGEST_QUOTE = 80
 
 
@@ -26,7 +26,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[object], *, place: str
     """The error for a name that isn't among `valid`. It offers the nearest one, or else lists them."""
     choices = [str(choice) for choice in valid]
     by_folded_case = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(str(name).casefold()[:_LONGEST_QUOTE], by_folded_case, n=1)
+    nearest = difflib.get_close_matches(str(name).casefold()[:_LONGEST_QUOTE], by_folded_case, n=1, cutoff=0.65)
     if nearest:
         hint = f"did you mean {quote(by_folded_case[nearest[0]])}?"
     elif choices:

@@ -45,7 +45,7 @@ def test_hours_are_instants():
     model = counting(f"100 * weekday + {steps}", time_unit="hour", start=hours[0])
     found = moves(model, hours[-1])
     assert list(found.index) == list(hours[1:])
-    assert list(found) == list(100 * hours[:-1].weekday + np.minimum(np.arange(1, 60), 30))
+    assert list(found) == list(100 * hours[:-1].day_of_week + np.minimum(np.arange(1, 60), 30))
 
 
 @pytest.mark.parametrize(("unit", "dt"), [("month", 1), ("year", "1/12")])
@@ -63,8 +63,8 @@ def test_weekday_is_of_the_day_being_simulated_and_of_the_row(unit, dt):
     model = counting("weekday", time_unit=unit, dt=dt, observations={"y": "exactly(weekday)"})
     days = pd.date_range("2020-02-24", periods=400)
     found = moves(model, days[-1], every=float(model.dt))
-    assert list(found) == list(np.repeat(days.weekday, len(found) // 400))
-    assert bn.log_likelihood(model, {"date": days, "y": days.weekday}).value == 0
+    assert list(found) == list(np.repeat(days.day_of_week, len(found) // 400))
+    assert bn.log_likelihood(model, {"date": days, "y": days.day_of_week}).value == 0
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_weekday_is_of_the_day_being_simulated_and_of_the_row(unit, dt):
 def test_the_start_is_the_options_or_the_models_or_the_datas(own, given, first):
     keys = {"observations": {"x": "exactly(X)", "y": "exactly(t + 100 * weekday + 1000 * (t > 2020-03-05))"}}
     model, days = counting("t >= 2020-03-05", start=own, **keys), pd.date_range("2020-03-04", periods=4)
-    data = {"date": days, "x": [0, 1, 2, 3], "y": first + np.arange(4) + 100 * days.weekday + [0, 1000, 1000, 1000]}
+    data = {"date": days, "x": [0, 1, 2, 3], "y": first + np.arange(4) + 100 * days.day_of_week + [0, 1000, 1000, 1000]}
     assert bn.log_likelihood(model, data, start=given).value == 0
 
 

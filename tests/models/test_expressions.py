@@ -77,6 +77,12 @@ def test_meaning(text, expected, in_kernel):
         ("x +", "found the end"),
         ("(x", "expected '\\)'"),
         ("2 x", "expected an operator but found 'x' at character 3"),
+        ("2 (x + 1)", r"write \* to multiply"),
+        ("min(a=1, b=2)", "without names"),
+        ("x(1 + t)", "'x' is not a function"),
+        ("ln(x)", "write log"),
+        ("final(time)", "unknown name 'time'; write t"),
+        ("final(S / N)", r"add a line such as N = .* to \[definitions\]"),
         ("x = 2", "write == to compare"),
         ("1 < x < 3", "'and' between two comparisons"),
         ("1e999", "below 1e308"),
@@ -168,6 +174,7 @@ def random_expression(rng, depth):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*(still going|is NaN in)")  # as random formulas often are
 def test_fuzzed_expressions_raise_nothing_but_input_errors():
     rng, ran = random.Random(1), 0
     for _ in range(3500):

@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import tomllib
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,9 @@ def sir_with(**changes):
 def test_built_ins_run_and_survive_json_and_pickle(name):
     model = bn.Model.load(name)
     assert bn.Model(**json.loads(json.dumps(model.to_dict()))) == model == pickle.loads(pickle.dumps(model))
-    assert np.isfinite(bn.sweep(model, {}, until=20, runs=50, rng=1).to_dataarray()).all()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*runs were still going")  # in all but the quickest models
+        assert np.isfinite(bn.sweep(model, {}, until=20, runs=50, rng=1).to_dataarray()).all()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +169,31 @@ def test_bad_files(tmp_path, content, message):
         bn.Model.load(tmp_path / "bad.toml")
 
 
-def test_missing_models(tmp_path):
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("rate = beta * I", "in quotes"),
+        ("b = 1/5 # days", "in quotes"),
+        ("b = 0,5", "write numbers as 0.5"),
+        ("b = .5", "write numbers as 0.5"),
+        ("b = \u201cx\u201d", "straight quotes"),
+        ("\u03b2 = 1", "put a name in quotes"),
+        ("b <- 1", "write name = value"),
+        ("a = 2", "already in use"),
+    ],
+)
+def test_a_slip_in_a_file_is_shown_with_its_line(tmp_path, line, advice):
+    (tmp_path / "model.toml").write_text(f"[parameters]\r\na = 1\r\n{line}\r\n", encoding="utf-8", newline="")
+    with pytest.raises(bn.InputError, match=f"line 3.*{advice}") as caught:
+        bn.Model.load(tmp_path / "model.toml")
+    assert line in str(caught.value)
+
+
+def test_missing_models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.toml").touch()
+    with pytest.raises(bn.InputError, match=r"did you mean 'mine\.toml'"):
+        bn.Model.load("mine")
     with pytest.raises(bn.InputError, match="did you mean 'reed-frost'"):
         bn.Model.load("reedfrost")
     with pytest.raises(bn.InputError, match="No such file"):

@@ -34,14 +34,14 @@ def check_names(model: Parts, stated: list[str]) -> None:
                 )
     if not model.compartments:
         raise InputError("a model needs at least one compartment")
-    distributions = [*model.priors.items(), *((name, law) for name, law in model.parameters.items())]
+    distributions = [*model.priors.items(), *model.parameters.items()]
     used = {name for *_, expression in model.expressions() for name in expression.names()}
     for name, law in distributions:
         for parent in laws.parents(law):
             if parent not in model.parameters:
                 raise unknown_name("parameter", parent, model.parameters, place=f"the distribution of {quote(name)}")
             used.add(parent)
-    for name in model.priors.keys() - {*model.compartments, *stated, *used}:  # so it is a misspelling
+    for name in sorted(model.priors.keys() - {*model.compartments, *stated, *used}):  # so it is a misspelling
         raise unknown_name("parameter", name, stated, place="priors")
     for each in (dict(distributions), dict(distributions[::-1])):
         model.in_order({name: laws.parents(law) for name, law in each.items()}, "distributions")
@@ -138,10 +138,8 @@ def _check_with(model: Parts, shapes: dict[str, Shape]) -> dict[str, Shape]:
             count = at_start.per_group(compartment.initial)
         if not count.varies:
             initial_count(name).checked(count.detail)
-    at_start, before = (
-        model.scope(parameters | counts, _AT_THE_START, t=t),
-        model.scope(parameters | {"t": t}, _BEFORE_THE_START),
-    )
+    at_start = model.scope(parameters | counts, _AT_THE_START, t=t)
+    before = model.scope(parameters | {"t": t}, _BEFORE_THE_START)
     for name, flow in model.flows.items():
         with within(f"flow {quote(name)}"):
             in_step.per_group(flow.expression)

@@ -57,6 +57,9 @@ class Dimensions(dict[str, tuple[str, ...]]):
             raise InputError(f"{quote(label)} is a label of both {one} and {other}; write {quote(f'{one}={label}')}")
         return found[0]
 
+    def is_matrix(self, node: Node) -> bool:
+        return len(node.shape) > len(self)
+
     def spanned_by(self, shape: Shape) -> "Dimensions":
         """Those that a value of this shape differs along."""
         sizes = zip(self.items(), shape, strict=False)

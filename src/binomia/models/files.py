@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,13 @@ from binomia.tables.decoding import utf8_blocks
 
 MAX_BYTES = 30_000_000
 _BUILT_IN = Path(__file__).with_name("builtin")
+_SLIPS = (
+    (r"[^=]*=.*[\u2018\u2019\u201c\u201d]", 'use straight quotes, ", not curly ones'),
+    (r"[^=]*=\s*-?(\d*(,\d+)+|\.\d+|\d+\.|[\d.]+\s*%)\s*(#|$)", "write numbers as 0.5 or 1000"),
+    (r"\w*[^\W\x00-\x7f]\w*\s*=", "put a name in quotes unless it is of plain letters, digits and underscores"),
+    (r"\w+\s*=\s*[^\s\"'#][^\"'#]*(#|$)", 'put formulas and words in quotes, as in rate = "beta * I / N"'),
+    (r"\w+\s*(:|<-)", "write name = value"),
+)
 
 
 def built_in_names() -> list[str]:
@@ -28,9 +36,10 @@ def read_keys(source: str | os.PathLike[str]) -> dict[str, Any]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a model must be a built-in's name or a file's path, not {quote(source)}")
     try:
-        return tomllib.loads(built_in_text(str(source)) if source in built_in_names() else _file_text(source))
+        text = built_in_text(str(source)) if source in built_in_names() else _file_text(source)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not valid TOML: {error}") from None
+        raise InputError(f"{source} is not valid TOML: {error}{_line_at_fault(error, text)}") from None
     except RecursionError:
         raise InputError(f"{source} is nested too deeply to be a model") from None
     except InputError:
@@ -39,9 +48,22 @@ def read_keys(source: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"can't read {quote(source)}: {getattr(error, 'strerror', error)}") from None
 
 
+def _line_at_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """The line, with advice if its slip is a usual one."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    advice = next((advice for pattern, advice in _SLIPS if re.match(pattern, line[:1000])), "")
+    if str(error).startswith("Cannot"):
+        advice = "that name is already in use"
+    return f", in {quote(line)}{'; ' * bool(advice)}{advice}"
+
+
 def _file_text(source: str | os.PathLike[str]) -> str:
     path = Path(source).expanduser()
     if not path.exists() and str(path) == path.stem:
+        if path.with_suffix(".toml").exists():
+            raise InputError(f"unknown model {quote(source)}; did you mean {quote(f'{source}.toml')}?")
         raise unknown_name("model", source, built_in_names())
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)

@@ -203,11 +203,9 @@ def take(node: Node, chosen: ArrayLike) -> Node:
 
 
 def broadcast(node: Node, shape: Shape) -> Node:
-    return (
-        node
-        if node.shape == shape
-        else take(node, np.broadcast_to(places(node), np.broadcast_shapes(node.shape, shape)))
-    )
+    if node.shape == shape:
+        return node
+    return take(node, np.broadcast_to(places(node), np.broadcast_shapes(node.shape, shape)))
 
 
 def join(parts: Sequence[Node]) -> Node:
@@ -219,9 +217,10 @@ def join(parts: Sequence[Node]) -> Node:
 
 def stack(entries: Sequence[Node], shape: Shape = ()) -> Node:
     """The entries, each at least of this shape, on a new first axis."""
-    shape = np.broadcast_shapes(shape, common_shape(entries))
-    joined = join([broadcast(entry, shape) for entry in entries])
-    return take(joined, places(joined).reshape(-1, *shape))
+    common = common_shape(entries)
+    joined, shape = join([broadcast(entry, common) for entry in entries]), np.broadcast_shapes(shape, common)
+    by_entry = places(joined).reshape(len(entries), *(1,) * (len(shape) - len(common)), *common)
+    return take(joined, np.broadcast_to(by_entry, (len(entries), *shape)))
 
 
 def shifted(node: Node, axis: int) -> Node:
@@ -253,37 +252,6 @@ def add_up(node: Node, axes: Iterable[int] | None = None) -> Node:
     for axis in axes:
         node = along(node, axis, np.ones((1, node.shape[axis])))
     return node
-
-
-def matmul(matrix: Node, vector: Node, axis: int, *, transposed: bool = False) -> Node:
-    """A matrix whose columns lie along an axis of the vector, times that vector.
-
-    The kernel is quickest with constant matrices, so one that is a sum of such, each scaled, is taken apart.
-    """
-    products: dict[Node, Node] = {}
-
-    def times_vector(part: Node) -> Node:
-        if part not in products:
-            products[part] = expand(part)
-        return products[part]
-
-    def expand(part: Node) -> Node:
-        if not part.shape:
-            return broadcast(part * add_up(vector, [axis]), vector.shape)
-        if part.op == "constant":
-            table = part.detail.reshape(len(part.detail), -1)
-            return along(vector, axis, table.T if transposed else table)
-        if part.op in ("add", "subtract", "negate"):
-            return apply(part.op, *map(times_vector, part.arguments))
-        for position, scalar in enumerate(part.arguments):
-            if (part.op, position) in (("multiply", 0), ("multiply", 1), ("divide", 1), ("where", 0)) and (
-                not scalar.shape
-            ):
-                return apply(part.op, *(x if k == position else times_vector(x) for k, x in enumerate(part.arguments)))
-        sums = add_up((take(part, places(part).swapaxes(0, axis + 1)) if transposed else part) * vector, [axis + 1])
-        return take(sums, places(sums).swapaxes(0, axis + 1)[0])
-
-    return times_vector(matrix)
 
 
 def tabulated(x: Node, times: Floats, values: Floats) -> Node:

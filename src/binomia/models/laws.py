@@ -219,7 +219,6 @@ def named_law(family: str, arguments: list[float]) -> Law:
 
 def from_table(table: Mapping[str, Any]) -> Law:
     """The inverse of `written`, for the laws that it writes as tables."""
-
     if table.keys() == {"alpha", "beta"}:
         return Beta(table["alpha"], table["beta"])
     if table.keys() == {"values", "weights"}:

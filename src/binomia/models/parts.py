@@ -26,6 +26,7 @@ from binomia.tables.calendars import Calendar
 NEEDS_START = "so it needs a start, such as start = 2020-02-23, and a time_unit at its top"
 _NO_WEEKDAY = Series("weekday", "", f"the model uses weekday, {NEEDS_START}")
 NAMED = ("parameters", "series", "compartments", "noise", "states", "definitions", "flows")
+_WITH_EXPRESSIONS = ("compartments", "noise", "states", "definitions", "flows", "outcomes", "observations")
 
 
 class Parts:
@@ -124,15 +125,7 @@ class Parts:
 
     def expressions(self, *sections: str) -> Iterator[tuple[str, str, Expression]]:
         """(kind, name, expression) for each that is in these sections, or in any."""
-        for section in sections or (
-            "compartments",
-            "noise",
-            "states",
-            "definitions",
-            "flows",
-            "outcomes",
-            "observations",
-        ):
+        for section in sections or _WITH_EXPRESSIONS:
             for name, part in getattr(self, section).items():
                 pieces = [part] if isinstance(part, Expression) else getattr(part, "arguments", part)
                 yield from ((section.removesuffix("s"), name, x) for x in pieces if isinstance(x, Expression))

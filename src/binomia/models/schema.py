@@ -92,7 +92,7 @@ def section(title: str, table: object, read: Callable[[str, Any], T]) -> dict[st
 
 
 def require_dimension_names(names: Collection[object]) -> None:
-    for name in set(names) - {"group"}:
+    for name in (name for name in names if name != "group"):
         with within(f"dimension {quote(name)}"):
             _require_name(name, reserved=(*RESERVED, "date", "point", "chain", "draw"))
 
@@ -101,7 +101,8 @@ def _require_name(name: object, *, any_text: bool = False, reserved: Collection[
     if not isinstance(name, str) or not (any_text or syntax.NAME.fullmatch(name)):
         raise InputError("a name must be letters, digits and underscores, and not start with a digit")
     if name in reserved:
-        raise InputError("that name is reserved; choose another")
+        advice = "to set the step, put dt at the top, above every [section]" if name == "dt" else "choose another"
+        raise InputError(f"that name is reserved; {advice}")
 
 
 def text(name: str, value: object) -> str:
@@ -242,14 +243,8 @@ def flow(value: object) -> Flow:
         raise InputError("from and to must differ, and only one of them may be left out")
     if source is None and kinds == ["probability"]:
         raise InputError("an inflow has nobody to apply a probability to; give it a rate or a count")
-    return Flow(
-        source,
-        target,
-        kinds[0],
-        expression(table[kinds[0]]),
-        along,
-        expression(table["before"]) if "before" in table else None,
-    )
+    before = expression(table["before"]) if "before" in table else None
+    return Flow(source, target, kinds[0], expression(table[kinds[0]]), along, before)
 
 
 def state(value: object) -> State:
@@ -273,6 +268,8 @@ def call(families: Mapping[str, Any], value: object) -> Call:
 
 def written(value: Any) -> Any:
     """A value that has been read without error, as a file would hold it."""
+    if type(value) in (str, int, float, type(None)):  # first, since a series has many and the next test is slow
+        return value
     if isinstance(value, laws.Law):
         return laws.written(value)
     if is_date(value):

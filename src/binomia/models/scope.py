@@ -9,26 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binomia.errors import InputError, quote, unknown_name
-from binomia.models import graph, laws
+from binomia.models import graph
 from binomia.models.dimensions import Dimensions
+from binomia.models.escapes import Escape, Escapes, is_complement
+from binomia.models.functions import REDUCTIONS, check_call
 from binomia.models.graph import ZERO, Node, apply, constant
-from binomia.models.operators import FUNCTIONS, OPERATORS
+from binomia.models.matrices import matmul
+from binomia.models.operators import OPERATORS
 from binomia.models.syntax import Expression
 
-REDUCTIONS = ("final", "total", "peak", "peak_time", "first", "last")
-_ARITIES = FUNCTIONS | {"sum": 1, "mean": 1, "delayed": 2, "piecewise": 3, "interp": 3} | dict.fromkeys(REDUCTIONS, 1)
-_CERTAIN = 1e300  # stands for an infinite hazard, which no contacts at all would turn into NaN
+_OFTEN_ASSUMED = {"time": "write t", "N": 'for the population, add a line such as N = "S + I + R" to [definitions]'}
 
 Reducer = Callable[[str, Expression], Node]
-
-
-class Escape(NamedTuple):
-    """A chance of escape written like (1 - a)^I, as its hazard, which is -log of it."""
-
-    hazard: Node
-    per_contact: tuple[Node, ...] = ()  # the chances, such as `a`, that are raised to the power of a count
-    chance: Node | None = None  # x, if the escape is 1 - x
-    takes_logs: bool = True  # so a negative part makes the hazard NaN
 
 
 class Vocabulary(NamedTuple):
@@ -51,15 +43,11 @@ class Scope:
     def __init__(self, bound: Mapping[str, Any], vocabulary: Vocabulary = _NO_MODEL, rule: str = "") -> None:
         """`rule` explains why the names that aren't `bound` can't be used here."""
         self._bound = {"pi": constant(math.pi), **bound}
-        self._vocabulary, self._definitions, self._dimensions = (
-            vocabulary,
-            vocabulary.definitions,
-            vocabulary.dimensions,
-        )
-        self._rule = rule
+        self._vocabulary, self._rule, self._is_matrix = vocabulary, rule, vocabulary.dimensions.is_matrix
+        self._definitions, self._dimensions = vocabulary.definitions, vocabulary.dimensions
         self._values: dict[int, tuple[Expression, Node]] = {}  # by identity, as hashing a tree would walk it
         self._totals: dict[str, Node] = {}
-        self._escapes: dict[str, Escape | None] = {}
+        self._escapes = Escapes(self.value, self._definitions)
         self.summed: list[tuple[Expression, Node]] = []  # what `total` has added up without being asked to
 
     def value(self, expression: Expression) -> Node:
@@ -85,7 +73,7 @@ class Scope:
             return self._index(arguments[0], self.value(arguments[1]))
         if kind == "list":
             return self._by_group(expression)
-        _check_call(expression)
+        check_call(expression, self._vocabulary.names)
         if head in REDUCTIONS:
             raise InputError(f"{head}() belongs in an outcome, outside all other such calls, sums and group picks")
         if head in ("piecewise", "interp"):
@@ -115,7 +103,7 @@ class Scope:
         if kind == "index":
             return self._add_up(expression, self._index(arguments[0], self.total(arguments[1], reduce)))
         if kind in ("operator", "call"):
-            _check_call(expression)
+            check_call(expression, self._vocabulary.names)
             if reduce and head in REDUCTIONS:
                 return reduce(str(head), arguments[0])
             if head in ("piecewise", "interp"):
@@ -139,33 +127,8 @@ class Scope:
     def escape(self, expression: Expression) -> Escape | None:
         """If the expression is 1 minus a chance of escape, as in 1 - (1 - a)^I or 1 - exp(-x), that chance."""
         expression = self.written_out(expression)
-        if _is_complement(expression) and not _is_complement(self.written_out(expression.arguments[1])):
-            return self._escape(expression.arguments[1])
-        return None
-
-    def _escape(self, expression: Expression) -> Escape | None:
-        kind, head, arguments, _ = expression
-        if kind == "name" and head in self._definitions:
-            if head not in self._escapes:
-                self._escapes[str(head)] = self._escape(self._definitions[str(head)])
-            return self._escapes[str(head)]
-        if _is_complement(expression):
-            chance = self.value(arguments[1])
-            return Escape(-apply("log1p", -chance), chance=chance)
-        if expression.is_("exp"):
-            return Escape(-self.value(arguments[0]), takes_logs=False)
-        if expression.is_("power"):
-            base, exponent = map(self.value, arguments)
-            each = self._escape(arguments[0]) or Escape(-apply("log", base))
-            hazard, per_contact = each.hazard, each.per_contact
-            if not exponent.varies and not (exponent.detail % 2).any():  # an even power takes a negative base too
-                hazard = graph.where(apply("less", base, 0), -apply("log", -base), hazard)
-            if each.chance and exponent.varies & graph.STATE:
-                per_contact += (each.chance,)
-            return Escape(apply("min", hazard, _CERTAIN) * exponent, per_contact)
-        if expression.is_("multiply") and all(factors := list(map(self._escape, arguments))):
-            left, right = filter(None, factors)
-            return Escape(left.hazard + right.hazard, tuple(dict.fromkeys(left.per_contact + right.per_contact)))
+        if is_complement(expression) and not is_complement(self.written_out(expression.arguments[1])):
+            return self._escapes.of(expression.arguments[1])
         return None
 
     def written_out(self, expression: Expression) -> Expression:
@@ -194,13 +157,15 @@ class Scope:
             elif name == "t" or name in self._vocabulary.names:
                 raise InputError(f"{quote(name)} can't be used here: {self._rule}")
             else:
-                raise unknown_name("name", name, self._vocabulary.names)
+                raise self._unknown(name)
         if callable(self._bound[name]):
             self._bound[name] = self._bound[name]()
         return self._bound[name]
 
-    def _is_matrix(self, node: Node) -> bool:
-        return len(node.shape) > len(self._dimensions)
+    def _unknown(self, name: str) -> InputError:
+        if name in _OFTEN_ASSUMED:
+            return InputError(f"unknown name {quote(name)}; {_OFTEN_ASSUMED[name]}")
+        return unknown_name("name", name, self._vocabulary.names)
 
     def _shaped_for_groups(self, node: Node, what: str, is_unlabelled: bool) -> Node:
         if len(self._dimensions) > 1:
@@ -262,7 +227,7 @@ class Scope:
         node = self.value(given)
         if self._is_matrix(node) and not named:
             ones = constant(np.ones(node.shape[1:]))
-            total = self._matmul(call, ones, node)
+            total = matmul(call, ones, node, self._dimensions)
         elif named:
             axes = {self._dimensions.axis(each.head) for each in named}
             for axis in axes if call.head == "sum" else ():
@@ -282,27 +247,6 @@ class Scope:
                 f"leave that out, or multiply by {len(labels)} to count it for each label"
             )
 
-    def _matmul(self, expression: Expression, left: Node, right: Node) -> Node:
-        if not (left.shape and right.shape):
-            side, groups = expression.arguments[bool(left.shape)], self._dimensions.shape
-            what = quote(side.head) if side.kind == "name" else "one side"
-            need = f"{groups * 2 or (0, 0)} or {groups or (0,)}" if len(groups) < 2 else "a value that differs by label"
-            raise InputError(f"{what} has shape (), but @ needs {need}")
-        if not (self._is_matrix(left) or self._is_matrix(right)):
-            return graph.add_up(left * right)
-        matrix, other = (left, right) if self._is_matrix(left) else (right, left)
-        if len(graph.places(matrix)) == 1:
-            return graph.take(matrix, 0) * other
-        axis = int(np.argmax(matrix.shape[1:]))
-        if other.shape[axis + self._is_matrix(other)] != matrix.shape[axis + 1] > 1:
-            name = list(self._dimensions)[axis]
-            raise InputError(f"the matrix acts along {name}, but the other side of @ doesn't differ by {name}")
-        if not self._is_matrix(other):
-            return graph.matmul(matrix, other, axis, transposed=matrix is right)
-        if left.varies or right.varies:
-            raise InputError("two matrices can be multiplied only if both are constant; write A @ (B @ x)")
-        return graph.along(right, 0, left.detail.reshape(len(left.detail), -1))
-
     def _require_alike(self, expression: Expression, operands: Sequence[Node]) -> None:
         """A matrix can meet only single numbers, and matrices over its own dimension."""
         if any(map(self._is_matrix, operands)) and len({operand.shape for operand in operands} - {()}) > 1:
@@ -310,7 +254,7 @@ class Scope:
 
     def _operate(self, expression: Expression, operands: list[Node]) -> Node:
         if expression.head == "matmul":
-            return self._matmul(expression, *operands)
+            return matmul(expression, operands[0], operands[1], self._dimensions)
         self._require_alike(expression, operands)
         if expression.head in ("min", "max"):
             return functools.reduce(functools.partial(apply, str(expression.head)), operands)
@@ -320,10 +264,8 @@ class Scope:
         bound = (
             n for n in expression.names() if isinstance(self._bound.get(n), Node) and n not in self._vocabulary.lists
         )
-        name, groups = (
-            next((quote(n) for n in bound if self._is_matrix(self._bound[n])), "a matrix"),
-            self._dimensions.shape,
-        )
+        name = next((quote(n) for n in bound if self._is_matrix(self._bound[n])), "a matrix")
+        groups = self._dimensions.shape
         if len(groups) > 1:
             return InputError(f"{name} is a matrix, whose dimensions clash with the rest here; multiply with @ first")
         return InputError(f"{name} has shape {groups * 2}, but {groups} is needed here; multiply with @")
@@ -351,26 +293,3 @@ class Scope:
         slopes = [(v1 - v0) / (t1 - t0) for (t0, v0), (t1, v1) in itertools.pairwise(zip(times, values, strict=True))]
         since = x - graph.lookup(x, times, [times[0], *times])
         return look_up([values[0], *values]) + look_up([ZERO, *slopes, ZERO]) * since
-
-
-def _is_complement(expression: Expression) -> bool:
-    return expression.is_("subtract") and expression.arguments[0][:2] == ("number", 1)
-
-
-def _check_call(expression: Expression) -> None:
-    kind, name, arguments, _ = expression
-    if kind != "call":
-        return
-    if name in laws.NAMES:
-        raise InputError(f"{name}() is a distribution, which must be a parameter's whole value")
-    if name not in _ARITIES:
-        raise unknown_name("function", name, _ARITIES)
-    arity = _ARITIES[str(name)]
-    if any(each.kind == "label" for each in arguments[0 if name not in ("sum", "mean") else len(arguments) :]):
-        raise InputError(f"{name}() takes no name in quotes")
-    if name in ("sum", "mean") and arguments and all(each.kind == "label" for each in arguments[1:]):
-        return
-    if name in ("sum", "mean") and len(arguments) > 1:
-        raise InputError(f"{name}() takes 1 argument, then any dimensions in quotes, as in {name}(I, 'age')")
-    if len(arguments) != arity and not (name in ("min", "max") and len(arguments) > arity):
-        raise InputError(f"{name}() takes {arity} argument{'s' * (arity > 1)}, not {len(arguments)}")

@@ -104,11 +104,8 @@ def with_values(name: str, value: Any, folder: Path = Path()) -> dict[str, Any]:
         )
         time = named[0] if named else _time_column(table, column)
     elif "values" in keys and "times" in keys:
-        table, time, column = (
-            open_table({key: keys[key] for key in ("times", "values")}, name="its table"),
-            "times",
-            "values",
-        )
+        time, column = "times", "values"
+        table = open_table({key: keys[key] for key in (time, column)}, name="its table")
     elif "times" in keys or "time" in keys or not isinstance(keys.get("values", 0), numbers.Real):
         raise InputError("give both times and values, or a file, or neither for a column of the fitted data")
     else:

@@ -87,8 +87,14 @@ class _Parser:
 
     def _unexpected(self, wanted: str) -> InputError:
         found = f"{quote(self._token)} at character {self._column + 1}" if self._token else "the end"
-        hint = f"; {_HINTS[self._token]}" if self._token in _HINTS else ""
-        return InputError(f"expected {wanted} but found {found} of {quote(self._text)}{hint}")
+        hint = _HINTS.get(self._token)
+        if self._token == "=" and wanted.startswith("','"):
+            hint = "give arguments in order, without names, and write == to compare"
+        elif (
+            not hint and wanted == "an operator" and (self._kind == "name" or self._token in "(\N{MULTIPLICATION SIGN}")
+        ):
+            hint = "write * to multiply"
+        return InputError(f"expected {wanted} but found {found} of {quote(self._text)}{f'; {hint}' if hint else ''}")
 
     def expect(self, token: str, wanted: str | None = None) -> None:
         if self._token != token:
