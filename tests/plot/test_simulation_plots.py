@@ -5,6 +5,7 @@ import pytest
 from matplotlib import dates, pyplot
 
 import binomia as bn
+from binomia.plot.bands import LEVELS, band_quantiles
 
 GRID = {"a": [0.001, 0.0002, 0.0005], "b": [0.1, 0.3]}
 
@@ -38,7 +39,8 @@ def test_a_few_runs_are_drawn_singly():
 
 
 def test_the_heat_map_puts_each_cell_in_its_place_and_marks_the_unfinished():
-    result = bn.sweep("sir", GRID, until=100, rng=1)
+    with pytest.warns(UserWarning, match="still going"):
+        result = bn.sweep("sir", GRID, until=100, rng=1)
     ax = bn.plot.surface(result, "epidemic_size", kind="heatmap")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")
     assert (ax.collections[0].get_array() == result["epidemic_size"].sortby("a").sel(statistic="mean").values).all()
@@ -67,7 +69,7 @@ def test_only_counts_are_added_up_or_called_people():
     assert [ax.get_ylabel() for ax in (people, prevalence, doses)] == ["People", "prevalence", "next_dose"]
     assert (people.lines[0].get_ydata() == result["I"].sum(["age", "dose"]).median("run")).all()
     assert (prevalence.lines[0].get_ydata() == result["prevalence"].sel(age="child").median("run")).all()
-    assert (len(doses.lines), doses.get_xlabel()) == (9, "Date")
+    assert (len(doses.collections[0].get_segments()), doses.get_xlabel()) == (9, "Date")
     assert bn.plot.runs(result, list(result), ax=pyplot.subplots()[1]).get_ylabel() == "Value"
 
 
@@ -101,3 +103,31 @@ def test_a_dated_sweep_s_key_gives_the_date():
     model = bn.Model(**bn.Model.load("sir").to_dict() | {"start": "2024-01-01", "time_unit": "day"})
     ax = bn.plot.surface(bn.sweep(model, {"b": [0.1, 0.2]}, until="2024-01-03", runs=5, rng=1))
     assert ax.get_legend().get_texts()[-1].get_text().endswith("still going on 2024-01-03 (time 2)")
+
+
+@pytest.mark.parametrize("runs", [1, 2, 21, 400])
+def test_the_bands_quantiles_are_numpys(runs):
+    values = np.random.default_rng(runs).integers(0, 50, (runs, 4))
+    for each in (values, values > 9, np.where([0, 0, 1, 0] * (values == values[0]), np.nan, values / 7)):
+        before = each.copy()
+        np.testing.assert_allclose(band_quantiles(each), np.quantile(each + 0.0, LEVELS, axis=0), rtol=1e-14)
+        np.testing.assert_array_equal(each, before)
+
+
+def test_many_groups_have_a_median_each_on_the_axis_of_dates():
+    flows = {"out": {"from": "I", "probability": 0.1}}
+    keys = {"compartments": {"I": list(range(100, 140))}, "definitions": {"share": "I / 200"}, "flows": flows}
+    model = bn.Model(groups=[f"g{n}" for n in range(40)], start="2025-01-01", time_unit="day", **keys)
+    result = bn.simulate(model, until=5, runs=21, keep="share", rng=1)
+    ax = bn.plot.runs(result, "share")
+    lines = np.array(ax.collections[0].get_segments())
+    assert (lines[:, :, 1] == result["share"].median("run").transpose("group", "time")).all()
+    assert ax.get_xlim() == tuple(lines[0, [0, -1], 0]) == tuple(dates.datestr2num(["2025-01-01", "2025-01-06"]))
+
+
+@pytest.mark.parametrize("kind", ["surface", "heatmap"])
+def test_marks_dont_cover_a_large_design(kind):
+    design = pd.DataFrame(np.random.default_rng(1).uniform(0.001, 0.002, (3000, 2)), columns=["a", "b"])
+    with pytest.warns(UserWarning, match="still going"):
+        result = bn.sweep("sir", design, until=1, runs=2, rng=1)
+    assert 450 < len(bn.plot.surface(result, kind=kind).lines[0].get_xdata()) <= 900

@@ -12,11 +12,22 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
-from binomia.plot.style import GREY, VERMILION, literal
+from binomia.arrays import Floats
+from binomia.plot.style import GREY, ORANGE, VERMILION, literal
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _DAYS = 2  # their place among a date formatter's levels
 _OPACITY = 0.17
+
+
+def band_quantiles(runs: ArrayLike) -> Floats:
+    """`np.quantile(runs, LEVELS, axis=0)`, by a sort, which is several times as fast as its partition."""
+    ordered = np.array(np.moveaxis(np.asarray(runs), 0, -1), order="C")
+    ordered.sort()
+    below, share = np.divmod(np.multiply(LEVELS, ordered.shape[-1] - 1), 1)
+    low, high = (ordered[..., at.astype(int)].astype(float) for at in (below, below + (share > 0)))
+    with np.errstate(invalid="ignore"):
+        return np.moveaxis(np.where(np.isnan(ordered[..., -1:]), np.nan, low + share * (high - low)), -1, 0)
 
 
 def draw_bands(ax: Axes, x: ArrayLike, quantiles: ArrayLike, *, color: Any, **line: Any) -> Line2D:
@@ -37,17 +48,14 @@ def band_key(color: Any = GREY) -> list[Artist]:
     ]
 
 
+def forecast_key() -> Line2D:
+    return Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")
+
+
 def flag_unconverged(ax: Axes, attributes: Mapping[Any, Any]) -> None:
     if "warning" in attributes:
-        ax.text(
-            0.5,
-            0.98,
-            "From a fit that did NOT CONVERGE",
-            color=VERMILION,
-            ha="center",
-            va="top",
-            transform=ax.transAxes,
-        )
+        note = "From a fit that did NOT CONVERGE"
+        ax.text(0.5, 0.98, note, color=VERMILION, ha="center", va="top", transform=ax.transAxes)
 
 
 class _DateLocator(dates.AutoDateLocator):

@@ -142,14 +142,17 @@ def history(
         stages.append(stages[-1].update(*pair))
         totals.append((totals[-1][0] + int(pair[0]), totals[-1][1] + pair[1]))
     count = len(stages) - 1
-    shown = stages if not count or _conflicts(prior, _likelihood(prior, *totals[-1])) else stages[1:]
+    drawn = np.unique(np.linspace(1, count, min(count, _MOST_CURVES)).round().astype(int))
+    shown = [stages[batch] for batch in drawn]
+    if not count or _conflicts(prior, _likelihood(prior, *totals[-1])):
+        shown.append(prior)
     ax, window = styled(ax), curves.window_for(shown)
     heights = [curves.draw(ax, prior, window, color=GREY, label=f"Prior{_shapes(prior, ': ')}")]
     shades = ScalarMappable(Normalize(min(1, count - 1), count), _EARLY_TO_LATE)
-    for batch in np.unique(np.linspace(1, count, min(count, _MOST_CURVES)).round().astype(int)):
+    for batch in drawn:
         is_named = count <= _MOST_IN_LEGEND or batch == count
         label = (
-            f"To batch {batch}: {_counts(prior, *totals[batch])}{_shapes(stages[batch], ', ')}" if is_named else None
+            f"To batch {batch:,}: {_counts(prior, *totals[batch])}{_shapes(stages[batch], ', ')}" if is_named else None
         )
         width = 2.2 if batch == count else 1.3
         heights.append(
@@ -160,7 +163,7 @@ def history(
         ax.axvline(truth, color=VERMILION, linestyle="--", linewidth=1.3, label=f"Truth, {truth:g}")
     if count > _MOST_IN_LEGEND:
         ax.figure.colorbar(shades, ax=ax, label="Batches seen", ticks=MaxNLocator(integer=True))
-    curves.frame(ax, stages, window, max(heights))
+    curves.frame(ax, [prior, *shown], window, max(heights))
     legend_above(ax, columns=2 if totals[-1][1] < 1000 else 1)
     return ax
 

@@ -23,7 +23,17 @@ from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 from binomia.forecasting.forecasts import observed_name, usual_horizon
 from binomia.models.laws import Law
-from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, name_label, time_label
+from binomia.plot.bands import (
+    LEVELS,
+    band_key,
+    band_quantiles,
+    draw_bands,
+    flag_unconverged,
+    forecast_key,
+    mark_dates,
+    name_label,
+    time_label,
+)
 from binomia.plot.multiples import as_one_of_many, small_multiples
 from binomia.plot.style import BLUE, GREY, INK, ORANGE, VERMILION, literal, new_figure, styled
 
@@ -134,7 +144,7 @@ def _draw_counts(
         return calendar.dates(times.to_numpy()) if calendar else times.to_numpy()
 
     def quantiles_of(runs: xr.Dataset | None) -> Floats:
-        return np.quantile(runs[column][:, first:], LEVELS, axis=0) if runs else np.full((len(LEVELS), len(x)), np.nan)
+        return band_quantiles(runs[column][:, first:]) if runs else np.full((len(LEVELS), len(x)), np.nan)
 
     data, label = fit.data[column], name_label(column)
     # A blank first row of a flow takes up all the moves before the reports began, which would dwarf the rest.
@@ -150,7 +160,7 @@ def _draw_counts(
         if column in flow_columns(fit.model) and (abs(intervals - 1) > 0.15).any():  # or it would look like a surge
             runs, label = runs / intervals[0], f"{label}, in {fit.observed.spacing.in_words(fit.model, calendar)}"
         # The forecast's first time is the last row's, where its flows count nothing yet.
-        quantiles = np.column_stack([quantiles[:, -1], np.quantile(runs.to_numpy()[:, 1:], LEVELS, axis=0)])
+        quantiles = np.column_stack([quantiles[:, -1], band_quantiles(runs.to_numpy()[:, 1:])])
         draw_bands(ax, positions(runs["time"]), quantiles, color=ORANGE)
         top = np.nanmax(quantiles, initial=top)
     ax.plot(x, counts, "o", color=INK, markersize=np.clip(150 / len(x), 1.5, 4.5), clip_on=False)
@@ -169,7 +179,7 @@ def _key(has_forecast: bool, afresh: bool) -> list[Artist]:
     return [
         Line2D([], [], color=INK, marker="o", markersize=4.5, linestyle="", label="data"),
         Line2D([], [], color=BLUE, linewidth=1.8, label="given earlier rows"),
-        *[Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")] * has_forecast,
+        *[forecast_key()] * has_forecast,
         *band_key(BLUE)[1:],
         *[Patch(color=GREY, alpha=0.14, linewidth=0, label="new outbreaks,\nmiddle 90%")] * afresh,
     ]

@@ -17,6 +17,7 @@ from binomia.rate_analysis.pooled import Pooled
 
 _LIMITS = {0.95: ":", 0.998: "--"}
 _MOST_NAMED = 15
+_CROWD = 300
 
 
 def funnel(table: pd.DataFrame | Pooled, *, target: float | None = None, ax: Axes | None = None) -> Axes:
@@ -50,15 +51,22 @@ def funnel(table: pd.DataFrame | Pooled, *, target: float | None = None, ax: Axe
     sizes = np.unique(np.ceil(sizes)) if size == "trials" else sizes
     ax.axhline(per * centre, color=INK, linewidth=1, label="Overall rate" if target is None else "Target")
     for mass, style in _LIMITS.items():
-        lines = ax.plot(sizes, per * np.transpose(limits(sizes, mass)), style, color=GREY, linewidth=1.1)
+        lines = ax.plot(
+            sizes,
+            per * np.transpose(limits(sizes, mass)),
+            style,
+            color=GREY if len(k) < _CROWD else INK,
+            linewidth=1.1,
+            zorder=3,
+        )
         lines[0].set_label(f"{100 * mass:g}% limits")
     low, high = limits(n, max(_LIMITS))
     is_out = (k / n < low) | (k / n > high)
-    dot = 4.5 if len(k) < 300 else 2
-    ax.plot(n[~is_out], per * (k / n)[~is_out], "o", color=BLUE, markersize=dot)
+    dot: dict[str, Any] = {"markersize": 4.5 if len(k) < _CROWD else 2, "rasterized": len(k) > 10 * _CROWD}
+    ax.plot(n[~is_out], per * (k / n)[~is_out], "o", color=BLUE, **dot)
     if count := is_out.sum():
         label = f"{count:,} outside" + f" ({_MOST_NAMED} named)" * int(count > _MOST_NAMED)
-        ax.plot(n[is_out], per * (k / n)[is_out], "D", color=VERMILION, markersize=dot, label=label)
+        ax.plot(n[is_out], per * (k / n)[is_out], "D", color=VERMILION, label=label, **dot)
     ax.set(xlabel=size.capitalize(), ylabel=f"Observed {rate_label(table).lower()}")
     if n.max() > 30 * n.min():
         ax.set_xscale("log")

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from binomia.errors import InputError, quote, unknown_name
+from binomia.plot.bands import mark_dates
 from binomia.plot.style import BLUE, PALETTE, VERMILION, legend_above, short, styled
 from binomia.rate_analysis.rates import RESULT_COLUMNS
 
@@ -86,7 +86,7 @@ def _through_time(ax: Axes, table: pd.DataFrame, keys: list[str], time: str) -> 
             label = f"Posterior means of {-(-count // stride):,} of {count:,} groups" if index == 0 else None
             ax.plot(rows[time], rows["mean"], color=BLUE, alpha=0.35, linewidth=0.8, label=label)
     if table[time].dtype.kind == "M":
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        mark_dates(ax.xaxis)
     elif table[time].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set(xlabel=short(time), ylabel=rate_label(table))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from binomia.errors import InputError, quote, unknown_name
@@ -14,7 +13,15 @@ from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.result import Fit
 from binomia.fitting.transmission import outlook
 from binomia.forecasting.forecasts import observed_name
-from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, time_label
+from binomia.plot.bands import (
+    band_key,
+    band_quantiles,
+    draw_bands,
+    flag_unconverged,
+    forecast_key,
+    mark_dates,
+    time_label,
+)
 from binomia.plot.multiples import as_one_of_many, small_multiples
 from binomia.plot.style import BLUE, INK, ORANGE, legend_above, new_figure, short, styled
 from binomia.simulation.showing import curves, is_count
@@ -57,7 +64,7 @@ def states(
             panel.set_ylim(0, None)
         panel.set_ylabel(short(label))
         panel.margins(x=0)
-    future = [Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")] * (forecast is not None)
+    future = [forecast_key()] * (forecast is not None)
     legend_above(axes[0], columns=5, handles=[*band_key(BLUE), *future])
     flag_unconverged(axes[0], states.attrs)
     axes[-1].set_xlabel("Date" if "date" in states.coords else time_label(states.attrs.get("time_unit")))
@@ -102,7 +109,7 @@ def rt(fit: Fit | PanelFit, runs: Any = None, *, ax: Any = None) -> NDArray[Any]
         panel.set_ylim(0, 1.05 * np.clip(top, known, np.clip(1.2 * median, 2 * known, 5 * known)))
     for panel, label in zip(axes, [f"{short(column, 20)} a day", "infections a day", "R"], strict=True):
         panel.set_ylabel(label[:1].upper() + label[1:])
-    key = [*dots, *band_key(BLUE), Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")]
+    key = [*dots, *band_key(BLUE), forecast_key()]
     legend_above(axes[0], columns=5, handles=key)
     return axes
 
@@ -113,7 +120,7 @@ def _by_unit(fit: PanelFit, runs: Any, ax: Any) -> NDArray[Any]:
         past, future = runs[label]
         states(past, "R", forecast=future, ax=panel)
         as_one_of_many(panel, label, is_dated="date" in past.coords)
-    key = [*band_key(BLUE), Line2D([], [], color=ORANGE, linewidth=1.8, label="forecast")]
+    key = [*band_key(BLUE), forecast_key()]
     if ax is None:
         axes[0].figure.legend(handles=key, loc="outside upper left", ncols=4, frameon=False, fontsize="small")
     return np.array(axes, object)
@@ -125,7 +132,7 @@ def _new_panels(number: int) -> list[Axes]:
 
 
 def _quantiles(curve: xr.DataArray) -> NDArray[Any]:
-    return np.asarray(np.quantile(curve.transpose("run", "time"), LEVELS, axis=0))
+    return band_quantiles(curve.transpose("run", "time"))
 
 
 def _places(runs: xr.Dataset) -> NDArray[Any]:

@@ -19,7 +19,8 @@ from binomia.simulation.grid import POINT, STILL_RUNNING
 from binomia.tables.calendars import moment
 
 _UNFINISHED = 0.05  # cells in which at least this share of runs were still going are marked
-_MOST_MARKS = 900
+_MOST_MARKS, _MOST_ALONG_AN_AXIS = 900, 60
+_MOST_VECTORS = 2500  # more cells than this would bloat an SVG or PDF, so they are drawn as pixels
 _PANELS_ACROSS = 3
 _MARK: dict[str, Any] = {"marker": "o", "markersize": 4.5, "markerfacecolor": "white", "color": INK, "linestyle": ""}
 
@@ -113,7 +114,7 @@ def _curve(ax: Axes, values: xr.DataArray, height: xr.DataArray, name: Any, unfi
         ax.fill_between(x, height - 2 * se, height + 2 * se, color=BLUE, alpha=0.35, linewidth=0, label=error)
     if statistic not in ("se", "sd"):
         ax.fill_between(x, low, high, color=BLUE, alpha=0.12, linewidth=0, label="middle 90% of runs")
-    marked = _thinned(unfinished)
+    marked = _thinned(unfinished, _MOST_ALONG_AN_AXIS)
     ax.plot(x[marked], height.to_numpy()[marked], **_MARK)
     _scale(ax, name, np.unique(x))
     ax.margins(x=0.01)
@@ -134,10 +135,18 @@ def _heat_map(ax: Axes | None, height: xr.DataArray, names: list[Any], unfinishe
     ax = styled(ax, height=4.6)
     x, y = _coordinates(ax, height, names)
     if height.ndim == 1:
-        mesh: Any = ax.scatter(x, y, np.clip(12_000 / len(x), 4, 110), height, cmap=COLOUR_MAP, linewidths=0)
+        mesh: Any = ax.scatter(
+            x,
+            y,
+            np.clip(12_000 / len(x), 4, 110),
+            height,
+            cmap=COLOUR_MAP,
+            linewidths=0,
+            rasterized=len(x) > _MOST_VECTORS,
+        )
     else:
-        mesh = ax.pcolormesh(x, y, height, cmap=COLOUR_MAP, shading="nearest", rasterized=height.size > 2500)
-    marked = _thinned(unfinished) if height.ndim == 2 else unfinished
+        mesh = ax.pcolormesh(x, y, height, cmap=COLOUR_MAP, shading="nearest", rasterized=height.size > _MOST_VECTORS)
+    marked = _thinned(unfinished)
     ax.plot(x[marked], y[marked], **_MARK)
     ax.grid(False)
     ax.figure.colorbar(mesh, ax=ax, label=label).outline.set_visible(False)
@@ -151,6 +160,7 @@ def _surface(ax: Any, height: xr.DataArray, names: list[Any], unfinished: np.nda
     (x, y), z = _coordinates(ax, height, names), height.to_numpy()
     ax.computed_zorder = False
     look = {"cmap": COLOUR_MAP, "edgecolor": "white", "linewidth": 0.3 if z.size < 1000 else 0}
+    look["rasterized"] = z.ndim == 1 and z.size > _MOST_VECTORS
     unit = np.reshape([(each - each.min()) / np.ptp(each) for each in (x, y)], (2, -1))
     if z.ndim == 2:
         ax.plot_surface(x, y, z, **look)
@@ -159,7 +169,7 @@ def _surface(ax: Any, height: xr.DataArray, names: list[Any], unfinished: np.nda
         ax.plot_trisurf(x, y, z, triangles=triangles, mask=np.isnan(z[triangles]).any(axis=1), **look)
     else:  # points along a line make no surface
         ax.plot(x, y, z, "o-", color=BLUE)
-    marked = _thinned(unfinished) if z.ndim == 2 else unfinished
+    marked = _thinned(unfinished)
     ax.plot(x[marked], y[marked], z[marked], zorder=10, **_MARK)
     # Look from above the lowest corner, so that the surface doesn't hide itself.
     signs = {-135: (-1, -1), -45: (1, -1), 135: (-1, 1), 45: (1, 1)}
@@ -196,9 +206,9 @@ def _is_geometric(values: np.ndarray) -> bool:
     return bool(values[0] > 0 and values[-1] >= 100 * values[0] and np.median(values) < values[-1] / 4)
 
 
-def _thinned(marked: np.ndarray) -> np.ndarray:
-    """On a fine grid, only the marks of a coarser one, so that they don't cover it."""
-    per_axis = min(round(_MOST_MARKS ** (1 / marked.ndim)), 60)
+def _thinned(marked: np.ndarray, most: int = _MOST_MARKS) -> np.ndarray:
+    """On a fine grid or design, only the marks of a coarser one, so that they don't cover it."""
+    per_axis = round(most ** (1 / marked.ndim))
     coarse = tuple(slice(None, None, -(-size // per_axis)) for size in marked.shape)
     thinned = np.zeros_like(marked)
     thinned[coarse] = marked[coarse]

@@ -1,6 +1,7 @@
 """Simulated runs over time."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ import scipy
 import xarray as xr
 from matplotlib import dates
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from binomia.errors import InputError, unknown_name
-from binomia.plot.bands import LEVELS, band_key, draw_bands, flag_unconverged, mark_dates, time_label
+from binomia.plot.bands import band_key, band_quantiles, draw_bands, flag_unconverged, mark_dates, time_label
 from binomia.plot.style import GREY, INK, PALETTE, literal, new_figure, short, styled
 from binomia.simulation.showing import curves, is_count
 from binomia.tables.calendars import one_date
@@ -21,6 +23,7 @@ from binomia.tables.calendars import one_date
 _RUNS_FOR_BANDS = 20
 _SAMPLE_RUNS = 5
 _CANDIDATES = 500
+_TIMES_COMPARED = 2000
 _LEGEND_ROWS = 16
 _MOST_PANELS = 8
 _DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
@@ -64,15 +67,15 @@ def runs(
         axes = [styled(each) for each in figure.subplots(len(panels), sharex=True, squeeze=False).flat]
     else:
         axes, panels = [styled(ax)], [names]
-    shown, ax = simulation, axes[0]
-    if split and (major := _major_runs(shown)) is not None:
+    shown, ax = simulation[names], axes[0]
+    if split and (major := _major_runs(simulation)) is not None:
         note = f"The {major.mean():.0%} of runs that took off; the rest died out early"
         ax.annotate(note, (0, 1), (0, 3), "axes fraction", "offset points", va="bottom", fontsize="small", color=INK)
         ax.set_title(ax.get_title(), pad=18)  # which leaves room for the note under any title
-        shown = shown.isel(run=major)
+        shown = shown.isel(run=major, missing_dims="ignore")
     is_dated, banded = "date" in shown["time"].coords, shown.sizes.get("run", 1) >= _RUNS_FOR_BANDS
     x = shown["date" if is_dated else "time"].to_numpy()
-    singles = _typical_runs(shown[names]) if banded else None
+    singles = _typical_runs(shown) if banded else None
     keys = [_draw_panel(each, x, shown[panel], singles) for each, panel in zip(axes, panels, strict=True)]
     if observed is not None:
         places, label = _places(observed.index, shown, is_dated), literal(observed.name or "observed")
@@ -101,16 +104,16 @@ def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray 
     banded = singles is not None
     key, styles = [], itertools.cycle(itertools.product(_DASHES, PALETTE))
     for name, variable in shown.items():
-        parts = {label: _by_run(part) for label, part in curves(variable).items()}
-        if len(parts) > len(PALETTE):  # too many to tell apart
+        groups = math.prod(size for each, size in variable.sizes.items() if each not in ("run", "time"))
+        if groups > len(PALETTE) and not is_count(variable):  # too many to tell apart
             dashes, color = next(styles)
-            medians = np.transpose([np.median(values, axis=0) for values in parts.values()])
-            label = f"{short(name).lstrip('_')}: medians\nof {len(parts):,} groups"
-            key += ax.plot(x, medians, color=color, linestyle=dashes, linewidth=0.7, label=label)[:1]
+            label = f"{short(name).lstrip('_')}: medians\nof {groups:,} groups"
+            key.append(_draw_medians(ax, x, variable, label, color=color, linestyle=dashes, linewidth=0.7))
             continue
-        for (label, values), (dashes, color) in zip(parts.items(), styles, strict=False):
+        for (label, part), (dashes, color) in zip(curves(variable).items(), styles, strict=False):
+            values = _by_run(part)
             if banded:
-                draw_bands(ax, x, np.quantile(values, LEVELS, axis=0), color=color, linestyle=dashes)
+                draw_bands(ax, x, band_quantiles(values), color=color, linestyle=dashes)
             faint = {"linewidth": 0.5, "alpha": 0.5} if banded else {"linewidth": 1.8 / len(values) ** 0.35}
             ax.plot(
                 x, (values[singles] if banded and len(values) > 1 else values).T, color=color, linestyle=dashes, **faint
@@ -119,15 +122,25 @@ def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray 
     return key
 
 
+def _draw_medians(ax: Axes, x: np.ndarray, variable: xr.DataArray, label: str, **look: Any) -> Line2D:
+    """A line for each group, the fainter the more there are. Returns their entry for the legend."""
+    ax.xaxis.update_units(x)
+    medians = np.median(_by_run_and_group(variable), axis=0)
+    lines = np.stack(np.broadcast_arrays(ax.convert_xunits(x), medians), axis=-1)
+    ax.add_collection(LineCollection(list(lines), alpha=np.clip(8 / len(lines) ** 0.7, 0.01, 1), **look))
+    ax.autoscale_view()
+    return Line2D([], [], label=label, **look)
+
+
 def _typical_runs(shown: xr.Dataset) -> np.ndarray:
     """A few runs, spread over the half that keep nearest to the medians. The first few could hold a freak."""
-    distance = np.zeros(min(shown.sizes["run"], _CANDIDATES))
+    distance, stride = np.zeros(min(shown.sizes["run"], _CANDIDATES)), -(-shown.sizes["time"] // _TIMES_COMPARED)
     for variable in shown.values():
-        for part in curves(variable.isel(run=slice(_CANDIDATES), missing_dims="ignore")).values():
-            values = _by_run(part).astype(float)
-            with np.errstate(invalid="ignore"):
-                gaps = np.nan_to_num(np.abs(values - np.median(values, axis=0)), posinf=0).mean(axis=1)
-            distance += gaps / (gaps.mean() or 1)
+        thinned = variable.isel(run=slice(_CANDIDATES), time=slice(None, None, stride), missing_dims="ignore")
+        values = _by_run_and_group(thinned).astype(float)
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(np.abs(values - np.median(values, axis=0)), posinf=0).mean(axis=2)
+        distance += (gaps / np.where(gaps.any(axis=0), gaps.mean(axis=0), 1)).sum(axis=1)
     return distance.argsort(kind="stable")[np.arange(_SAMPLE_RUNS) * len(distance) // (2 * _SAMPLE_RUNS)]
 
 
@@ -154,6 +167,14 @@ def _major_runs(simulation: xr.Dataset) -> np.ndarray | None:
         if minor.mean() > 0.02 and (~minor & ~major).mean() < 0.2 * min(minor.mean(), major.mean()):
             return ~minor
     return None
+
+
+def _by_run_and_group(variable: xr.DataArray) -> np.ndarray:
+    """values[run, curve, time], for the same curves as `curves` gives."""
+    if is_count(variable):
+        (variable,) = curves(variable).values()
+    values = variable.transpose("run", ..., "time", missing_dims="ignore").to_numpy()
+    return values.reshape(variable.sizes.get("run", 1), -1, variable.sizes["time"])
 
 
 def _by_run(curve: xr.DataArray) -> np.ndarray:
