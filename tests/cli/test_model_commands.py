@@ -54,7 +54,8 @@ def test_the_reference_sweep(cli, tmp_path):
         1,
     ]
     status, out, err = cli(*command, "--plot", tmp_path / "surface.png")
-    expected = bn.sweep("sir", {"a": np.arange(1, 11) / 10_000, "b": np.arange(2, 11) / 20}, until=100, rng=1)
+    with pytest.warns(UserWarning, match="still going"):
+        expected = bn.sweep("sir", {"a": np.arange(1, 11) / 10_000, "b": np.arange(2, 11) / 20}, until=100, rng=1)
     assert out.startswith("a,b,outcome,mean,se,sd,q05,q25,q50,q75,q95\n")
     table = frame(out).set_index(["a", "b", "outcome"])
     assert (table.loc[0.0003, 0.15, "peak"] == expected["peak"].sel(a=0.0003, b=0.15).to_series()).all()

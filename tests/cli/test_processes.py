@@ -71,21 +71,24 @@ def test_ctrl_c_during_the_first_compile_is_not_lost(tmp_path):
         assert (*process.communicate(), process.returncode) == ("", "", 130)
 
 
-@pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "nc"])
-def test_a_full_disk_gets_one_message_and_damages_nothing(tmp_path, suffix):
+def test_a_full_disk_gets_one_message_and_damages_nothing(tmp_path):
     bn.simulate("sir", runs=1)
-    (earlier := tmp_path / f"runs.{suffix}").write_text("earlier")
+    earlier = [tmp_path / f"runs.{suffix}" for suffix in ("csv", "json", "parquet", "nc")]
+    for path in earlier:
+        path.write_text("earlier")
     script = (
         "import resource, sys; from binomia.cli.app import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); "
-        "sys.exit(main(['simulate', 'sir', '--runs', '300', '--seed', '1', '--out', sys.argv[1]]))"
+        "command = 'simulate sir --runs 300 --seed 1 --out'.split(); "
+        "assert [main([*command, path]) for path in sys.argv[1:]] == [2] * 4"
     )
-    done = subprocess.run([sys.executable, "-B", "-c", script, earlier], **PIPES, check=False)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "can't write" in done.stderr
-    assert "went to standard output" in done.stderr
-    assert done.stdout.splitlines()[-1].startswith("299,")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    done = subprocess.run([sys.executable, "-B", "-c", script, *earlier], **PIPES, check=True)
+    for path, message, table in zip(earlier, done.stderr.splitlines(), done.stdout.split("run,time")[1:], strict=True):
+        assert "can't write" in message
+        assert path.name in message
+        assert "went to standard output" in message
+        assert table.splitlines()[-1].startswith("299,")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 4
 
 
 def test_a_full_standard_output_loses_no_result(tmp_path, cli):
