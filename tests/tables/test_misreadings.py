@@ -48,8 +48,8 @@ def test_cutting_agrees_with_the_csv_module_or_declines(lines):
     text = "\n".join(lines) + "\n"
     rows = list(csv.reader(io.StringIO(text), skipinitialspace=True))
     width = len(rows[0]) or 1
-    if columns := delimited._cut(text.encode(), ",", width):
-        found = [[str(cell).strip() for cell in row] for row in zip(*columns, strict=True)]
+    if cut := delimited._cut(text.encode(), ",", width):
+        found = [[str(cell).strip() for cell in row] for row in zip(*cut.grid.cells, strict=True)]
         assert found == [[cell.strip() for cell in row] or [""] * width for row in rows]
 
 

@@ -29,7 +29,7 @@ def test_every_week_from_1990_to_2060(weeks, last_day):
     """By definition, a week belongs to the year that holds four of its days, and so its middle one."""
     days = pd.Series(1, DAYS).resample(f"W-{last_day}").sum()
     middle = days.index - pd.Timedelta(days=3)
-    table = pd.DataFrame({"year": middle.year, "week": (middle.dayofyear - 1) // 7 + 1, "n": days.to_numpy()})
+    table = pd.DataFrame({"year": middle.year, "week": (middle.day_of_year - 1) // 7 + 1, "n": days.to_numpy()})
     if weeks == "iso":
         assert np.array_equal(table[["year", "week"]], days.index.isocalendar()[["year", "week"]])
     expected = [days.index.tolist(), days.tolist()]

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
@@ -29,6 +28,9 @@ from binomia.distributions.weights import (
     running_sum,
 )
 from binomia.errors import InputError, quote
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Sums of probabilities carry rounding errors: eight tenths add up to just under 0.8, and must still reach it.
 _ROUNDING = 1e-12
@@ -182,8 +184,10 @@ class Discrete(Distribution):
         logs = grids.log_predictive(self._rates(), self.log_probabilities, counts)
         return Discrete._from_logs(counts.astype(np.int64), logs)
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """The table, with columns `value` and `probability`."""
+        import pandas as pd  # which takes longer to import than all the rest
+
         return pd.DataFrame({"value": self.values, "probability": self.probabilities})
 
     def __eq__(self, other: object) -> bool:

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
@@ -13,6 +12,9 @@ from binomia.arrays import Floats
 from binomia.distributions import tails
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.support import is_numeric
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LEAST_EXPECTED = 5.0  # the usual condition for Pearson's statistic to follow the chi-square law
 
@@ -39,8 +41,10 @@ class Check:
         return int(self.observed.sum())
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """A row per value: `observed` and `expected` counts, then the same as a `frequency` and a `probability`."""
+        import pandas as pd
+
         counts = {"value": self.values, "observed": self.observed, "expected": self.expected}
         return pd.DataFrame(counts | {"frequency": self.observed / self.size, "probability": self.expected / self.size})
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
@@ -31,11 +30,8 @@ def summarise(
 
     Counts may be fractions, as faded evidence is.
     """
-    group, distinct = pd.factorize(successes + 1j * trials)  # groups with equal counts share the work
-    columns = prior._summarise_after(distinct.real.copy(), distinct.imag.copy(), mass)
-    if target is not None:
-        columns["prob_above"] = prior._sf_after(distinct.real, distinct.imag, target)
-    return {name: values[group] for name, values in columns.items()}
+    columns = prior._summarise_after(successes, trials, mass)
+    return columns if target is None else columns | {"prob_above": prior._sf_after(successes, trials, target)}
 
 
 def summarise_in_blocks(summary: Callable[..., Any], k: Floats, n: Floats, width: int) -> dict[str, Floats]:

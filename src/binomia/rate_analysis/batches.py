@@ -5,6 +5,7 @@ A table through time needs none, for its periods show what has been counted.
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,8 +14,9 @@ import pandas as pd
 
 from binomia.errors import InputError
 from binomia.rate_analysis.running import Evidence, add_up
+from binomia.tables.arrow import TEXT
 from binomia.tables.cells import name_key, parse_label
-from binomia.tables.layout import filled
+from binomia.tables.grid import is_empty
 from binomia.tables.table import Table
 from binomia.tables.tallies import Tally
 from binomia.tables.totals import labels_of_totals
@@ -23,6 +25,7 @@ FINGERPRINTS = "fingerprints"
 OVERRIDE = "set the option repeated to add"
 
 _ROWS_SAMPLED = 1000  # with the totals, these tell batches apart without a second pass over a large file
+_NEEDS_NO_TIDYING = re.compile("[-0-9A-Za-z]*")
 _MOST_CLOSING_TOTALS = 100
 _MOST_IN_A_CELL = 1000  # which a spreadsheet can still hold
 
@@ -45,8 +48,8 @@ class Batch:
 
     def watch(self, part: Tally) -> None:
         if not self._head:
-            head = (cells.iloc[:_ROWS_SAMPLED].tolist() for cells in part.table.head)
-            self._head = list(map(_as_texts, zip(*head, strict=True)))
+            head = (_as_texts(cells.iloc[:_ROWS_SAMPLED]) for cells in part.table.head.cells)
+            self._head = [[text for text in row if text is not None] for row in zip(*head, strict=True)]
         self._last, size, counts = part, len(part.table), (part.successes, part.trials)
         for length in {self._rows + size, *(length for length, _ in self._openings)}:
             if 0 < (rows := length - self._rows) <= size:
@@ -117,10 +120,14 @@ def with_fingerprints(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{FINGERPRINTS: np.resize(np.array(hands, object), len(table))})
 
 
-def _as_texts(cells: Iterable[object]) -> list[str]:
-    """A row, spelt alike whether it came from text or from typed columns."""
-    texts = (parse_label(cell).removesuffix(" 00:00:00") for cell in filled(cells))
-    return [text.removesuffix(".0") for text in texts]
+def _as_texts(column: pd.Series) -> list[str | None]:
+    """The cells, spelt alike whether they came from text or from a typed column. An empty one is None."""
+    cells = np.asarray(column, object).tolist() if column.dtype == TEXT else column.tolist()
+    if column.dtype == TEXT and not column.hasnans and all(cells) and _NEEDS_NO_TIDYING.fullmatch("".join(cells)):
+        return cells
+    return [
+        None if is_empty(cell) else parse_label(cell).removesuffix(" 00:00:00").removesuffix(".0") for cell in cells
+    ]
 
 
 def _digest(parts: object) -> str:

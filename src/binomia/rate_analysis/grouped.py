@@ -110,14 +110,18 @@ def _evidence(
 
 def _estimates(total: Evidence, previous: Table | None, plan: Plan) -> dict[str, Floats]:
     target = None if plan.target is None else plan.target / plan.per
+
+    def under(prior: Prior) -> dict[str, Floats]:
+        row, counts = pd.factorize(total.successes + 1j * total.trials)  # rows with equal counts share the work
+        columns = summarise(prior, counts.real.copy(), counts.imag.copy(), plan.mass, target)
+        return {name: values[row] for name, values in columns.items()}
+
     if plan.pool:
         found = _pooled(total, plan.mass, target)
-    elif plan.size == "exposure" and plan.prior is None:
-        found = summarise(FLAT_GAMMA, total.successes, total.trials, plan.mass, target)
-        found = {name: np.where(total.trials > 0, values, np.nan) for name, values in found.items()}  # it is improper
+    elif plan.size == "exposure" and plan.prior is None:  # which is improper until there is some exposure
+        found = {name: np.where(total.trials > 0, values, np.nan) for name, values in under(FLAT_GAMMA).items()}
     else:
-        prior = plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous))
-        found = summarise(prior, total.successes, total.trials, plan.mass, target)
+        found = under(plan.prior or (Beta(1, 1) if previous is None else earlier.earlier_prior(previous)))
     return found | {name: found[name] * plan.per for name in _RATES}
 
 

@@ -133,7 +133,7 @@ def rates(
         half_life = in_own_unit("half_life", half_life, time, times)
     fade = None if half_life is None else duration("half_life", half_life)
     if earlier is not None:
-        settings.refuse_other_keys(earlier, keys, counted.table.columns)
+        settings.refuse_other_keys(earlier, keys, counted.table.head.columns)
         settings.refuse_changes(earlier, span, fade)
         if time is not None and ask_half_life and fade is None:
             settings.refuse_unrecorded_half_life(earlier)

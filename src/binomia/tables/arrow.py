@@ -21,17 +21,12 @@ _MOST_THREADS = 4  # each holds a batch
 def from_arrow(column: pa.Array | pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if column.type in (pa.string(), pa.large_string(), pa.binary()):  # older Parquet doesn't mark its text
+    if column.type in (pa.string(), pa.binary()):  # older Parquet doesn't mark its text
         with contextlib.suppress(pa.ArrowInvalid):
-            return pd.Series(pd.arrays.ArrowStringArray(column.cast(pa.large_string())), copy=False)
+            column = column.cast(pa.large_string())
+    if column.type == pa.large_string():
+        return pd.Series(pd.arrays.ArrowStringArray(column), copy=False)
     return column.to_pandas(date_as_object=False)
-
-
-def grid_from(columns: Iterable[pa.Array | pa.ChunkedArray], start: int) -> pd.DataFrame:
-    """The columns, with their rows numbered from `start`."""
-    grid = pd.DataFrame(dict(enumerate(map(from_arrow, columns))), copy=False)
-    grid.index += start
-    return grid
 
 
 def is_spelt_within(texts: pa.Array | pa.ChunkedArray, low: str, high: str) -> bool:

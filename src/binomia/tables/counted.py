@@ -26,11 +26,11 @@ def refuse_counted(table: Table, time: Sequence[str], by: Sequence[str]) -> None
 
     It may if it is named as counts are, or if each group has just one row at each of many evenly spaced times.
     """
-    words = [" ".join(re.findall(r"[^\W_]+", column.lower())) for column in table.columns]
-    head = replace(table, cells=list(table.head), rows=pd.RangeIndex(len(table.head[0])))
+    head = table.head
+    words = [" ".join(re.findall(r"[^\W_]+", column.lower())) for column in head.columns]
     if len(head) < 2 or any(map(_PEOPLE.fullmatch, words)):
         return
-    keys = [table.columns.index(table.find(column)) for column in (*time, *by)]
+    keys = [head.position(column) for column in (*time, *by)]
     if not (others := [at for at in range(len(words)) if at not in keys]):
         return
     grid = pd.DataFrame({at: cells.astype(str).to_numpy() for at, cells in enumerate(head.cells)})
@@ -43,7 +43,7 @@ def refuse_counted(table: Table, time: Sequence[str], by: Sequence[str]) -> None
         if are_counts and not grid.drop(columns=at).duplicated().any():
             raise InputError(
                 f"{table.name} seems to hold counts already. If so, name their column with the option count or "
-                f"cumulative, as in count={quote(table.columns[at])}; if each row is one case, give count=False "
+                f"cumulative, as in count={quote(head.columns[at])}; if each row is one case, give count=False "
                 "(--no-count)"
             )
 
@@ -80,8 +80,8 @@ def dates_as_rows(table: Table, time: str, by: Sequence[str], name: str) -> Tabl
     sums = cells.groupby(group).sum(min_count=1)
     if table.options.missing != "drop":
         sums = sums.mask(cells.isna().groupby(group).any())
-    long = table.take(np.repeat(np.unique(group, return_index=True)[1], len(dates)))
-    columns = [pd.Series(np.tile(np.array(dates, object), len(sums))), *map(long.raw, by)]
-    columns.append(pd.Series(sums.to_numpy().ravel()).astype("Int64"))
-    long = replace(long, options=replace(table.options, date_order=table.options.date_order or _daily_order(dates)))
-    return replace(long, columns=[time, *by, name], cells=columns, head=[each.iloc[:1] for each in columns])
+    long = table.select(list(map(table.position, by))).take(np.unique(group, return_index=True)[1].repeat(len(dates)))
+    days = pd.Categorical.from_codes(np.tile(np.arange(len(dates)), len(sums)), pd.Index(dates, object))
+    columns = [pd.Series(days), *long.cells, pd.Series(sums.to_numpy().ravel()).astype("Int64")]
+    options = replace(table.options, date_order=table.options.date_order or _daily_order(dates))
+    return replace(long, columns=[time, *by, name], cells=columns, options=options, first_rows=None)

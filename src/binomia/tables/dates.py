@@ -1,9 +1,11 @@
 """Dates as people spell them. The order of day and month is settled for a whole column, or refused."""
 
 import calendar
+import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +15,7 @@ from binomia.tables.cells import is_blank, tidy
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
+_LONGEST = 60
 _CLOCK = re.compile(
     r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)?$", re.I
 )
@@ -36,9 +39,27 @@ class BadDate(Exception):
         self.index, self.rule = index, rule
 
 
+class _Stamp(NamedTuple):
+    day: date | str | None  # None for a blank
+    seconds: int = 0  # into that day
+    offset: float = math.nan  # in seconds ahead of UTC
+
+
 def parse_dates(cells: Sequence[object], order: str | None, zone: str | None = None) -> NDArray[np.datetime64]:
     """The cells as times, with NaT for blanks: on the clock of `zone`, or else of where they were written."""
-    readings = [None if is_blank(cell) else _readings(cell, order) for cell in cells]
+    stamps, places = list(map(_split, cells)), dict[object, int]()
+    codes = np.array([places.setdefault(each.day, len(places)) for each in stamps], np.intp)
+    clock = np.array([each.seconds for each in stamps], np.int64).astype("timedelta64[s]")
+    try:
+        times = _days(list(places), order)[codes] + clock
+    except BadDate as bad:
+        raise BadDate(int((codes == bad.index).argmax()), bad.rule) from None
+    offsets = np.array([each.offset for each in stamps], float).astype("timedelta64[s]")
+    return times if zone == "local" else _on_one_clock(times, offsets, zone)
+
+
+def _days(days: Sequence[object], order: str | None) -> NDArray[np.datetime64]:
+    readings = [None if day is None else _readings(day, order) for day in days]
     possible = set(DATE_ORDERS)
     for index, reading in enumerate(readings):
         if reading is None:
@@ -64,17 +85,18 @@ def parse_dates(cells: Sequence[object], order: str | None, zone: str | None = N
             index = int(differs.argmax())
             one, another = (np.datetime_as_string(column[index], "D") for column in (first, other))
             raise BadDate(index, f"could be {one} or {another}; set the option date_order to {' or '.join(columns)}")
-    return first if zone == "local" else _on_one_clock(first, cells, zone)
+    return first
 
 
-def _on_one_clock(times: NDArray[np.datetime64], cells: Sequence[object], zone: str | None) -> NDArray[np.datetime64]:
+def _on_one_clock(
+    times: NDArray[np.datetime64], offsets: NDArray[np.timedelta64], zone: str | None
+) -> NDArray[np.datetime64]:
     """Offsets an hour apart are one place's summer and winter. Any further apart must not put a day in doubt."""
-    offsets = np.array([_offset(cell) for cell in cells], "timedelta64[s]")
     zoned = np.flatnonzero(~np.isnat(offsets) & ~np.isnat(times))
     instants, offsets = (times - offsets)[zoned], offsets[zoned]
     if zone is not None:
         moments = (each.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)) for each in instants.tolist())
-        times[zoned] = [each.replace(tzinfo=None) for each in moments]
+        times[zoned] = instants + np.array([each.utcoffset() for each in moments], "timedelta64[s]")
     elif len(zoned) and np.ptp(offsets) > np.timedelta64(1, "h"):
         west, east = ((instants + offset).astype("datetime64[D]") for offset in (offsets.min(), offsets.max()))
         if (differs := west != east).any():
@@ -86,13 +108,22 @@ def _on_one_clock(times: NDArray[np.datetime64], cells: Sequence[object], zone: 
     return times
 
 
-def _offset(cell: object) -> timedelta | None:
+def _split(cell: object) -> _Stamp:
+    """Many times share a day, which is then read only once."""
     if isinstance(cell, datetime):
-        return cell.utcoffset()
-    clock = _CLOCK.search(tidy(cell)) if isinstance(cell, str) and ":" in cell else None
-    if not clock or not clock[5]:
-        return None
-    return timedelta(hours=int(clock[7] or 0), minutes=int(clock[8] or 0)) * (-1 if clock[6] == "-" else 1)
+        offset, seconds = cell.utcoffset(), 3600 * cell.hour + 60 * cell.minute + cell.second
+        return _Stamp(cell.date(), seconds, math.nan if offset is None else offset.total_seconds())
+    if isinstance(cell, date):
+        return _Stamp(cell)
+    text = tidy(str(cell))
+    if len(text) > _LONGEST or ":" not in text or not (clock := _CLOCK.search(text)):
+        return _Stamp(None if is_blank(cell) else text)
+    hours, minutes, seconds, half, zone, sign, hours_ahead, minutes_ahead = clock.groups("")
+    hour = int(hours) % 12 + 12 * (half.upper() == "PM") if half else int(hours)
+    if hour > 23 or int(minutes) > 59 or int(seconds or 0) > 59:
+        return _Stamp("")
+    ahead = 3600 * int(sign + hours_ahead or 0) + 60 * int(sign + (minutes_ahead or "0")) if zone else math.nan
+    return _Stamp(text[: clock.start()], 3600 * hour + 60 * int(minutes) + int(seconds or 0), ahead)
 
 
 def is_month(cell: object) -> bool:
@@ -101,27 +132,19 @@ def is_month(cell: object) -> bool:
 
 
 def looks_like_date(cell: object) -> bool:
-    return bool(_readings(cell, None))
+    return bool(_readings(_split(cell).day, None))
 
 
-def _readings(cell: object, order: str | None) -> dict[str, datetime]:
-    """What the cell means under each order in which it is a real date."""
-    if isinstance(cell, date):
-        moment = cell.replace(tzinfo=None) if isinstance(cell, datetime) else datetime.combine(cell, time())
-        return dict.fromkeys(DATE_ORDERS, moment)
-    text = tidy(str(cell))
-    if len(text) > 60:
+def _readings(written: object, order: str | None) -> dict[str, date]:
+    """What a day means under each order in which it is a real date."""
+    if isinstance(written, date):
+        return dict.fromkeys(DATE_ORDERS, written)
+    if not isinstance(written, str) or len(written) > _LONGEST:
         return {}
-    hour = minute = second = 0
-    if clock := _CLOCK.search(text):
-        text, (hour, minute, second) = text[: clock.start()], (int(part or 0) for part in clock.groups()[:3])
-        if clock[4]:
-            hour = hour % 12 + 12 * (clock[4].upper() == "PM")
     return {
-        each: datetime(year, month, day, hour, minute, second)
-        for each, (year, month, day) in _fields(_WEEKDAY.sub("", text), order).items()
+        each: date(year, month, day)
+        for each, (year, month, day) in _fields(_WEEKDAY.sub("", written), order).items()
         if 1000 <= year <= 9999 and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]
-        if hour < 24 and minute < 60 and second < 60
     }
 
 

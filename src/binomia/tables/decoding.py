@@ -35,5 +35,5 @@ def _as_utf8(text: bytes) -> bytes:
     try:
         return text if text.isascii() else text.decode().encode()
     except UnicodeDecodeError:
-        lines = text.splitlines(keepends=True)
+        lines = [] if text.decode(errors="ignore").isascii() else text.splitlines(keepends=True)
         return b"".join(map(_as_utf8, lines)) if len(lines) > 1 else text.decode("cp1252").encode()

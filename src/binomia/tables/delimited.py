@@ -1,20 +1,23 @@
 """Text with a row to a line, cut into cells a block at a time."""
 
-import contextlib
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from binomia.errors import InputError
-from binomia.tables.arrow import TEXT, grid_from, map_ahead
+from binomia.tables.arrow import TEXT, map_ahead
 from binomia.tables.cells import is_number
-from binomia.tables.layout import ROWS_SEARCHED, Row, body, find_layout, grid_of
+from binomia.tables.grid import Grid, Row
+from binomia.tables.layout import ROWS_SEARCHED, body, find_layout, grid_of
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
@@ -33,31 +36,46 @@ def read_delimited(blocks: Iterator[bytes], name: str, request: Request) -> Iter
         raise InputError(f"{name} has no rows of data")
     width, start = len(layout.names), next((row for row, _ in head if row >= layout.first_row), layout.first_row)
     pieces = itertools.chain([(b"".join(first.split(b"\n", start - 1)[start - 1 :]), is_last)], pieces)
-    for block, is_last, columns in map_ahead(lambda piece: (*piece, _cut(piece[0], separator, width)), pieces):
-        if columns:
-            grid, start = grid_from(columns, start), start + len(columns[0])
+    for block, is_last, cut in map_ahead(lambda piece: (*piece, _cut(piece[0], separator, width)), pieces):
+        if cut is None:
+            rows, lines = list(_split_rows(block, separator, start, name)), block.count(b"\n")
+            grid = grid_of(rows, width, name, may_be_short=separator != _SPACES, dtype=TEXT)
         else:
-            rows, start = list(_split_rows(block, separator, start, name)), start + block.count(b"\n")
-            grid = grid_of(rows, width, name, may_be_short=separator != _SPACES).astype(TEXT)
-        grid = body(grid, layout, is_last=is_last, may_have_comments=b"#" in block)
+            grid, lines = Grid(cut.grid.cells, cut.grid.rows + start), cut.lines
+        start += lines
+        grid = body(grid, layout, is_last=is_last, may_have_comments=b"#" in block or b"`" in block)
         yield Table.of(name, layout.names, grid, request.options, separator)
 
 
-def _cut(block: bytes, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """The columns as text, if each line is one full row. Arrow neither pads rows nor sees a quote after a space."""
+class _Cut(NamedTuple):
+    grid: Grid  # its rows numbered from the block's first line, as 0
+    lines: int
+
+
+def _cut(block: bytes, separator: str, width: int) -> _Cut | None:
+    """The cells, if Arrow can cut them: it neither pads rows nor sees a quote that opens a cell after spaces."""
     names, has_quotes = list(map(str, range(width))), b'"' in block
-    if separator == _SPACES or (has_quotes and b' "' in block):
+    if separator == _SPACES:
+        if has_quotes or b"#" in block or not block.isascii():
+            return None
+        block = b"\n".join([b" ".join(line.split()) for line in block.split(b"\n")])
+    elif has_quotes and b' "' in block and re.search(rb' "(?<![^ \n%b] ")' % re.escape(separator).encode(), block):
         return None
-    with contextlib.suppress(pa.ArrowInvalid):
-        cells = pa.csv.read_csv(
+    try:
+        columns = pa.csv.read_csv(
             pa.BufferReader(block),
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
             pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        )
-        if not has_quotes or len(cells) == block.count(b"\n"):
-            return cells.columns
-    return None
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    if (lines := block.count(b"\n") if has_quotes else len(columns[0])) == len(columns[0]):
+        return _Cut(Grid.of_arrow(columns, range(lines)), lines)
+    heights = 1 + sum(np.asarray(pc.count_substring(column, "\n")) for column in columns)
+    grid = Grid.of_arrow(columns, np.cumsum(heights) - heights)
+    is_unclosed = any(_swallowed_rows(cells, separator) for _, cells in grid.rows_at(np.flatnonzero(heights > 1)))
+    return None if is_unclosed or np.sum(heights) != lines else _Cut(grid, lines)
 
 
 def _whole_rows(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -128,7 +146,7 @@ def _split_rows(text: bytes, separator: str, start: int = 1, name: str | None = 
             raise InputError(f"{name}, row {number}: {error}") from None
 
 
-def _swallowed_rows(cells: list[str], separator: str) -> bool:
+def _swallowed_rows(cells: Sequence[Any], separator: str) -> bool:
     """Whether a cell that runs over several lines holds what look like whole rows."""
     return any(
         line.count(separator) >= max(1, len(cells) - 1) and any(map(is_number, line.split(separator)))

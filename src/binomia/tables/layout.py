@@ -2,23 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from binomia.errors import InputError, quote
-from binomia.tables.arrow import TEXT
 from binomia.tables.cells import is_number, name_key, restore_text
 from binomia.tables.dates import looks_like_date
-
-Row = tuple[int, Sequence[object]]  # the row's number as its user sees it, and its cells
+from binomia.tables.grid import Grid, Row, filled, is_empty
 
 ROWS_SEARCHED = 100
 
+_COMMENT_SIGNS = ("# ", "```")  # the second fences a table that was copied from Markdown
 _NOTE = re.compile(r"[*\u2020]|\w+( \w+)?:|(\S+ ){3}")  # a mark, "Source:", or a sentence
 
 
@@ -27,14 +24,6 @@ class Layout:
     names: list[str]  # "" where a column has no name
     first_row: int  # the number of the first row that may hold data
     matches: int  # how many of the expected names the header holds
-
-
-def is_empty(cell: object) -> bool:
-    return not cell.strip() if isinstance(cell, str) else pd.isna(cell) is True
-
-
-def filled(cells: Iterable[object]) -> list[object]:
-    return [cell for cell in cells if not is_empty(cell)]
 
 
 def find_layout(rows: Sequence[Row], expect: Sequence[str]) -> Layout:
@@ -65,8 +54,8 @@ def find_layout(rows: Sequence[Row], expect: Sequence[str]) -> Layout:
     return Layout([""] * len(cells), number, 0) if is_data else _headed_by(wide[0], 0)
 
 
-def grid_of(rows: Sequence[Row], width: int, name: str, *, may_be_short: bool = True) -> pd.DataFrame:
-    """Rows of any width as a frame of that `width`, indexed by their numbers."""
+def grid_of(rows: Sequence[Row], width: int, name: str, *, may_be_short: bool = True, dtype: object = object) -> Grid:
+    """Rows of any width, cut or padded to that `width`."""
     rows = [row for row in rows if not _is_comment(row[1])]
     for number, cells in rows[: len(rows) - _count_notes(rows)]:
         if len(cells) != width and (filled(cells[width:]) or not may_be_short):
@@ -75,48 +64,36 @@ def grid_of(rows: Sequence[Row], width: int, name: str, *, may_be_short: bool = 
                 f"put quotes around any cell that holds the separator ({quote(', '.join(map(str, cells)))})"
             )
     even = [cells if len(cells) == width else [*cells, *[""] * width][:width] for _, cells in rows]
-    return pd.DataFrame(even, [number for number, _ in rows], range(width), dtype=object)
+    columns = [pd.Series([cells[at] for cells in even], dtype=dtype) for at in range(width)]
+    return Grid(columns, pd.Index([number for number, _ in rows], dtype=np.int64))
 
 
-def body(grid: pd.DataFrame, layout: Layout, *, is_last: bool = True, may_have_comments: bool = False) -> pd.DataFrame:
+def body(grid: Grid, layout: Layout, *, is_last: bool = True, may_have_comments: bool = False) -> Grid:
     """The rows of data: not those that are empty, comments, or notes below the table."""
-    grid = without_empty_rows(grid)
+    grid = grid.without_empty_rows()
     if may_have_comments:
-        signed = grid[grid.iloc[:, 0].str.startswith("# ", na=False).to_numpy(bool)]
-        grid = grid.drop([number for number, cells in _rows(signed) if _is_comment(cells)])
-    if is_last and len(filled(layout.names)) > 1:
+        signed = np.flatnonzero(grid.cells[0].str.startswith(_COMMENT_SIGNS, na=False).to_numpy(bool))
+        grid = grid.without(signed[[_is_comment(cells) for _, cells in grid.rows_at(signed)]])
+    size = len(grid.rows)
+    if is_last and len(filled(layout.names)) > 1 and size and _may_be_note(grid.rows_at([size - 1])[0]):
         header: Row = (layout.first_row - 1, layout.names)
-        ending = [header, *_rows(grid.iloc[-ROWS_SEARCHED:])][-ROWS_SEARCHED:]
-        grid = grid.iloc[: len(grid) - _count_notes(ending)]
+        ending = [header, *grid.rows_at(range(size)[-ROWS_SEARCHED:])][-ROWS_SEARCHED:]
+        grid = grid.without(range(size - _count_notes(ending), size))
     return grid
 
 
-def without_empty_rows(grid: pd.DataFrame) -> pd.DataFrame:
-    empty = grid.index
-    for _, column in grid.items():
-        cells = column if len(empty) == len(grid) else column.loc[empty]
-        if cells.dtype == TEXT:
-            found = pc.or_(pc.utf8_is_space(texts := pa.array(cells.array)), pc.equal(texts, "")).fill_null(True)
-        else:
-            found = pa.array(cells.map(is_empty) if cells.dtype.kind == "O" else cells.isna(), pa.bool_())
-        if not pc.any(found).as_py():
-            return grid
-        empty = empty[np.asarray(found)]
-    return grid.drop(empty)
-
-
-def _rows(grid: pd.DataFrame) -> list[Row]:
-    return list(zip(grid.index, grid.to_numpy(object).tolist(), strict=True))
+def _may_be_note(row: Row) -> bool:
+    first, *others = filled(row[1])
+    return not others and not _is_value(first)
 
 
 def _count_notes(rows: Sequence[Row]) -> int:
     """How many of the last rows are notes: after an empty row, a cell of prose to a row, down to the end."""
     notes = 0
     for count, (below, above) in enumerate(itertools.pairwise(reversed(rows)), start=1):
-        first, *others = filled(below[1])
-        if others or _is_value(first):
+        if not _may_be_note(below):
             break
-        if below[0] > above[0] + 1 and _NOTE.match(str(first)):
+        if below[0] > above[0] + 1 and _NOTE.match(str(filled(below[1])[0])):
             notes = count
     return notes
 
@@ -138,7 +115,7 @@ def _has_values(row: Row) -> bool:
 
 def _is_comment(cells: Sequence[object]) -> bool:
     first = cells[0]
-    return isinstance(first, str) and first.startswith("# ") and not any(map(is_number, cells[1:]))
+    return isinstance(first, str) and first.startswith(_COMMENT_SIGNS) and not any(map(is_number, cells[1:]))
 
 
 def _is_remark(row: Row, below: Row | None) -> bool:

@@ -10,6 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from binomia.errors import InputError, quote
+from binomia.tables.grid import Grid
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
@@ -23,7 +24,7 @@ def read_netcdf(path: Path, name: str, request: Request) -> Iterator[Table]:
     if len(dataset.sizes) != 1:
         raise InputError(f"{name} is not a table: it has {len(dataset.sizes)} dimensions, where a table has one")
     grid = dataset.to_dataframe().reset_index(drop=not dataset.coords)
-    yield Table.of(name, list(map(str, grid.columns)), grid.set_axis(grid.index + 1), request.options)
+    yield Table.of(name, list(map(str, grid.columns)), Grid.of_frame(grid.set_axis(grid.index + 1)), request.options)
 
 
 def write_netcdf(result: Mapping[str, NDArray[Any]] | xr.Dataset, path: Path) -> None:

@@ -9,8 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from binomia.errors import InputError, quote
-from binomia.tables.arrow import grid_from
-from binomia.tables.layout import without_empty_rows
+from binomia.tables.grid import Grid
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
@@ -22,7 +21,7 @@ def read_parquet(path: Path, name: str, request: Request) -> Iterator[Table]:
         with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
             names, start, has_zones = file.schema_arrow.names, 1, b"ARROW:schema" in (file.metadata.metadata or {})
             for batch in file.iter_batches(100 + _CELLS_AT_ONCE // max(1, len(names)), use_threads=False):
-                grid, start = without_empty_rows(grid_from(batch.columns, start)), start + len(batch)
+                grid = Grid.of_arrow(batch.columns, range(start, start := start + len(batch))).without_empty_rows()
                 yield replace(Table.of(name, names, grid, request.options), has_zones=has_zones)
     except (ValueError, KeyError, NotImplementedError) as error:
         raise InputError(f"can't read {name} as Parquet: {quote(str(error))}") from None

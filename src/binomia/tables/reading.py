@@ -24,11 +24,11 @@ from binomia.errors import InputError, quote
 from binomia.tables.decoding import utf8_blocks
 from binomia.tables.delimited import read_delimited
 from binomia.tables.frames import read_frame
-from binomia.tables.layout import is_empty
+from binomia.tables.grid import is_empty
 from binomia.tables.options import ReadOptions, Request
 from binomia.tables.records import read_records
 from binomia.tables.selection import complete, matching
-from binomia.tables.table import ROWS_SAMPLED, Table, join
+from binomia.tables.table import Table, join
 from binomia.tables.totals import rows_of_data
 from binomia.tables.workbooks import read_workbook
 
@@ -70,14 +70,16 @@ def read_batches(data: Data, request: Request, name: str = "data") -> Iterator[T
         name = "standard input" if data == "-" else os.fsdecode(data)
         batches = _read_file(os.fsdecode(data), name, request)
     else:
-        batches = iter([data if isinstance(data, Table) else read_frame(data, name, request.options)])
+        batches = iter(
+            [replace(data, first_rows=None) if isinstance(data, Table) else read_frame(data, name, request.options)]
+        )
     if where and not (isinstance(data, Table) and data.options.where == where):
         batches = matching(filter(len, batches), where)
     batches = (complete(batch, batch.columns if filled is None else filled, request.names) for batch in batches)
     head = None
     for batch in filter(len, batches):
-        head = head or [cells.take(range(min(len(cells), ROWS_SAMPLED))) for cells in batch.cells]
-        yield replace(batch, head=head)
+        head = batch.head if head is None else head
+        yield replace(batch, first_rows=head)
     if head is None:
         raise InputError(
             f"{name} has no rows of data{' that where and missing leave' * bool(where or request.options.missing)}"

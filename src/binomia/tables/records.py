@@ -11,7 +11,7 @@ import pyarrow.json
 
 from binomia.errors import InputError, quote
 from binomia.tables.arrow import TEXT
-from binomia.tables.layout import without_empty_rows
+from binomia.tables.grid import Grid
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
@@ -29,7 +29,8 @@ def read_records(blocks: Callable[[], Iterator[bytes]], name: str, request: Requ
             records = _records(block, start, name)
             columns = {key: [_flat(record.get(key)) for record in records.values()] for key in kinds}
             grid = pd.DataFrame(columns, list(records), dtype=object)
-        yield Table.of(name, list(kinds), without_empty_rows(grid.reindex(columns=list(kinds))), request.options)
+        cells = Grid.of_frame(grid.reindex(columns=list(kinds))).without_empty_rows()
+        yield Table.of(name, list(kinds), cells, request.options)
 
 
 def _numbered(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:

@@ -9,8 +9,8 @@ from pandas.api.types import is_list_like
 
 from binomia.errors import unknown_name
 from binomia.tables.cells import is_blank, parse_label, restore_text
+from binomia.tables.grid import is_empty
 from binomia.tables.groups import plainest
-from binomia.tables.layout import is_empty
 from binomia.tables.table import Table, factorize
 
 _MOST_SUGGESTED = 5000

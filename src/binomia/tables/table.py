@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from binomia.arrays import Floats
@@ -19,6 +21,7 @@ from binomia.tables import cells as parsers
 from binomia.tables.arrow import TEXT, is_spelt_within
 from binomia.tables.cells import BadCell, NumberStyle, Unreadable, restore_text
 from binomia.tables.dates import BadDate, looks_like_date, parse_dates
+from binomia.tables.grid import Grid
 from binomia.tables.options import ReadOptions, find_column
 
 MOST_COLUMNS = 16_384  # as in Excel
@@ -39,37 +42,53 @@ class Table:
     rows: pd.Index  # their numbers, as the user sees them
     options: ReadOptions
     separator: str | None = None  # of a file of text
-    head: Sequence[pd.Series] = ()  # the first cells of each column of the data, whichever rows these are
+    first_rows: "Table | None" = None  # of the data, in all its columns, if this is only a part of it
     has_zones: bool = True  # or else times are in UTC only because the file names no zone
 
     @classmethod
     def of(
-        cls, name: str, names: Sequence[str], grid: pd.DataFrame, options: ReadOptions, separator: str | None = None
+        cls, name: str, names: Sequence[str], grid: Grid, options: ReadOptions, separator: str | None = None
     ) -> "Table":
-        """From a file's cells, indexed by the numbers of their rows."""
         if len(names) > MOST_COLUMNS:
             raise InputError(f"{name} has {len(names):,} columns; the most is {MOST_COLUMNS:,}")
         columns = [column or f"column {at}" for at, column in enumerate(names, start=1)]
-        return cls(name, columns, [cells for _, cells in grid.items()], grid.index, options, separator)
+        return cls(name, columns, grid.cells, grid.rows, options, separator)
 
     def __len__(self) -> int:
         return len(self.rows) if self.cells else 0
 
     def __contains__(self, column: str) -> bool:
-        return parsers.name_key(column) in map(parsers.name_key, self.columns)
+        return column in self.named_once or parsers.name_key(column) in map(parsers.name_key, self.columns)
+
+    @cached_property
+    def named_once(self) -> dict[str, int]:
+        """The position of each column that has no namesake."""
+        namesakes = Counter(self.columns)
+        return {column: at for at, column in enumerate(self.columns) if namesakes[column] == 1}
+
+    @cached_property
+    def head(self) -> "Table":
+        """The rows that settle how all are read."""
+        if self.first_rows is not None:
+            return self.first_rows
+        cells = self.cells if len(self) <= ROWS_SAMPLED else [each.iloc[:ROWS_SAMPLED] for each in self.cells]
+        return replace(self, cells=cells, rows=self.rows[:ROWS_SAMPLED])
+
+    def position(self, column: str) -> int:
+        return self.named_once[column] if column in self.named_once else find_column(self.columns, column, self.name)
 
     def find(self, column: str) -> str:
         """The column's name as the table spells it. An unknown one is refused, with the nearest."""
-        return self.columns[find_column(self.columns, column, self.name)]
+        return self.columns[self.position(column)]
 
     def raw(self, column: str) -> pd.Series:
         """The column as it is stored: text, for a file of text."""
-        return self.cells[find_column(self.columns, column, self.name)]
+        return self.cells[self.position(column)]
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
         """Only these rows, which keep their numbers."""
-        cells = [pd.Series(column.array.take(rows), dtype=column.dtype) for column in self.cells]
-        return replace(self, cells=cells, rows=self.rows[rows])
+        grid = Grid(self.cells, self.rows).take(rows)
+        return replace(self, cells=grid.cells, rows=grid.rows)
 
     def only(self, keep: NDArray[np.bool_]) -> "Table":
         return self if keep.all() else self.take(np.flatnonzero(keep))
@@ -81,8 +100,7 @@ class Table:
 
     def select(self, columns: Sequence[int]) -> "Table":
         """Only the columns at these positions."""
-        names, cells, head = ([each[at] for at in columns] for each in (self.columns, self.cells, self.head))
-        return replace(self, columns=names, cells=cells, head=head)
+        return replace(self, columns=[self.columns[at] for at in columns], cells=[self.cells[at] for at in columns])
 
     def place(self, row: int, column: str | None = None) -> str:
         """Such as "cases.csv, row 7, column 'onset'"."""
@@ -109,22 +127,22 @@ class Table:
 
     def numbers(self, column: str, *, blanks: bool = False) -> Floats:
         """Finite numbers. With `blanks`, an empty cell or NA is NaN; without, it is refused."""
-        values = self._floats(column, partial(parsers.parse_number, style=self._style(column)), blanks, "a number")
+        values = self._numbers(column, blanks, is_count=False)
         self.refuse(np.isinf(values), column, "is not a finite number")
         return values
 
     def counts(self, column: str, *, blanks: bool = False) -> NDArray[Any]:
         """Whole numbers from 0 to 1e12, as int64; with `blanks`, as float64 with NaN for the blanks."""
         if (values := _integers(self.raw(column))) is None:
-            parse = partial(parsers.parse_number, style=self._style(column), is_count=True)
-            values = self._floats(column, parse, blanks, "a count")
+            values = self._numbers(column, blanks, is_count=True)
             self.refuse(values > np.floor(values), column, "is not a whole number, as a count must be")
         self.refuse((values < 0) | (values > MAX_COUNT), column, f"is not a count from 0 to {MAX_COUNT:,}")
         return values.astype(np.float64 if blanks else np.int64, copy=False)
 
     def flags(self, column: str) -> NDArray[np.int64]:
         """Ones and zeros, from 0/1, true/false or yes/no."""
-        values = self._floats(column, parsers.parse_flag, False, "an outcome")
+        values = self._floats(column, parsers.parse_flag)
+        self.refuse_blanks(np.isnan(values), column, "an outcome")
         rule = "is not 0/1, true/false or yes/no; if the column holds counts, name the column of trials too"
         self.refuse((values != 0) & (values != 1), column, rule)
         return values.astype(np.int64)
@@ -197,9 +215,9 @@ class Table:
 
     def _begins_with_units(self) -> bool:
         """Whether the first row has no number or date, where the next has."""
-        if not self.head or len(self.head[0]) < 2 or self.rows[0] != self.head[0].index[0]:
+        if len(self.head) < 2 or self.rows[0] != self.head.rows[0]:
             return False
-        top = [cells.iloc[:2].tolist() for cells in self.head]
+        top = [cells.iloc[:2].tolist() for cells in self.head.cells]
         first, second = ([parsers.is_number(each[at]) or looks_like_date(each[at]) for each in top] for at in (0, 1))
         words = [each[0] for each in top if isinstance(each[0], str) and each[0].strip()]
         return bool(words) and any(second) and not any(first) and len(top) > 1
@@ -225,32 +243,44 @@ class Table:
             self.refuse(times == first, column, rule)
         return times
 
-    def _floats(self, column: str, parse: Callable[[object], float], blanks: bool, need: str) -> Floats:
-        """Each distinct cell is parsed once, in the order of the rows."""
-        if (stored := self.raw(column)).dtype.kind in "iufb":
-            values = stored.to_numpy(np.float64, na_value=np.nan)
+    def _numbers(self, column: str, blanks: bool, *, is_count: bool) -> Floats:
+        style = NumberStyle(partial(self._decimal_mark, column), self.separator or ",")
+        parse = partial(parsers.parse_number, style=style, is_count=is_count)
+        if (stored := self.raw(column)).dtype == TEXT and len(stored) > ROWS_SAMPLED:
+            is_plain = pc.match_substring_regex(texts := pa.array(stored.array), f"^{parsers.PLAIN_NUMBER}$")
+            values = np.array(pc.if_else(is_plain, texts, None).cast(pa.float64()))
+            others = np.flatnonzero(np.isnan(values))
+            rest = replace(self.select([self.position(column)]), first_rows=self.head).take(others)
+            values[others] = rest._floats(column, parse)
         else:
-            (codes, distinct), parsed = self.distinct(column), []
-            try:
-                for cell in distinct.tolist():
-                    parsed.append(parse(cell))
-            except BadCell as bad:
-                self.refuse(codes == len(parsed), column, str(bad))
-            values = np.array([*parsed, np.nan])[codes]  # a missing cell's code is -1
+            values = self._floats(column, parse)
         if not blanks:
-            self.refuse_blanks(np.isnan(values), column, need)
+            self.refuse_blanks(np.isnan(values), column, "a count" if is_count else "a number")
         return values
 
-    def _style(self, column: str) -> NumberStyle:
-        """The decimal mark is the one given, or else shown by the head of this column, or else by the others."""
-        own = self.head[find_column(self.columns, column, self.name)]
-        samples = [own, itertools.chain.from_iterable(self.head[:_COLUMNS_SAMPLED])]
-        marks = itertools.chain([self.options.decimal], map(parsers.decimal_mark, samples))
-        return NumberStyle(lambda: next(filter(None, marks), None), self.separator or ",")
+    def _floats(self, column: str, parse: Callable[[object], float]) -> Floats:
+        """Each distinct cell is parsed once, in the order of the rows."""
+        if (stored := self.raw(column)).dtype.kind in "iufb":
+            return stored.to_numpy(np.float64, na_value=np.nan)
+        (codes, distinct), parsed = self.distinct(column), []
+        try:
+            for cell in distinct.tolist():
+                parsed.append(parse(cell))
+        except BadCell as bad:
+            self.refuse(codes == len(parsed), column, str(bad))
+        return np.array([*parsed, np.nan])[codes]  # a missing cell's code is -1
+
+    def _decimal_mark(self, column: str) -> str | None:
+        """The one given, or else shown by the head of this column, or else by the others."""
+        own = (self.head if column in self.head else self).raw(column)
+        samples = [own, itertools.chain.from_iterable(self.head.cells[:_COLUMNS_SAMPLED])]
+        return self.options.decimal or next(filter(None, map(parsers.decimal_mark, samples)), None)
 
 
 def join(batches: Sequence[Table]) -> Table:
     """The rows of each in turn."""
+    if len(batches) == 1:
+        return batches[0]
     cells = [pd.concat(parts, ignore_index=True) for parts in zip(*(batch.cells for batch in batches), strict=True)]
     return replace(batches[0], cells=cells, rows=batches[0].rows.append([batch.rows for batch in batches[1:]]))
 

@@ -23,7 +23,9 @@ from binomia.tables.totals import labels_of_totals, rows_of_data, without_coded_
 
 _LEAST_TELLING_TOTAL = 10  # smaller counts add up by chance
 _ROWS_HELD = 500_000
-_ISO_TIME = r"^(\d{4}-\d\d-\d\d[T ]\d\d):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(Z|[+-]\d\d:?00|)$"
+_MINUTES = r":[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?"
+_CLOCK = rf"[T ](?:[01]?\d|2[0-3]){_MINUTES}(?: ?[AP]M)?$"
+_CLOCK_WITH_OFFSET = rf"([T ]\d\d){_MINUTES}(Z|[+-]\d\d:?00)$"
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,17 @@ def tally(
 
     def merged(part: Tally) -> Tally:
         alike = [_days(part.table.raw(key)) if key == by_day else part.table.raw(key) for key in keys]
-        used = find_columns(part.table.columns, named, part.table.name)
-        for at, cells in enumerate(part.table.cells):
-            if anywhere and at not in used and (labels := labels_of_totals(cells)):
+        table = part.table
+        kept = set(map(table.position, named))
+        for at in set(table.named_once.values()) - kept if anywhere else ():
+            if labels := labels_of_totals(cells := table.cells[at]):
                 alike.append(cells.where(cells.isin(labels)))
-        return _merge(part, alike)
+                kept.add(at)
+        return _merge(replace(part, table=table.select(sorted(kept))), alike)
+
+    def merged_all(parts: list[Tally]) -> Tally:
+        first = merged(parts[0])
+        return merged(_join([first, *parts[1:]])) if parts[1:] else first
 
     def counted(numbered: tuple[int, Table]) -> tuple[Tally, Tally]:
         number, batch = numbered
@@ -81,10 +89,10 @@ def tally(
         watch(part)
         parts.append(short)
         if sum(len(each.trials) for each in parts[1:]) > _ROWS_HELD + len(parts[0].table):
-            parts = [merged(_join(parts))]
+            parts = [merged_all(parts)]
     last, is_long = (part.successes[-1], part.trials[-1]), len(part.table) > 2 or part is not short
     is_text_time = by_day and part.table.raw(by_day).dtype.kind == "O"  # merging leaves far fewer to parse
-    whole = merged(_join(parts)) if part is not short or is_text_time else part
+    whole = merged_all(parts) if part is not short or is_text_time else part
     table, hits, tries = whole.table, whole.successes, whole.trials
     amounts = [hits, tries] if trials else []  # single cases add up by chance
     if (kept := rows_of_data(table, amounts, None if anywhere else keys)) is not None:
@@ -116,7 +124,14 @@ def _counts(
 
 def _join(parts: list[Tally]) -> Tally:
     hits, tries = np.concatenate([part.successes for part in parts]), np.concatenate([part.trials for part in parts])
-    return Tally(join([part.table for part in parts]), hits, tries)
+    columns = sorted({column for part in parts for column in part.table.columns}, key=parts[0].table.head.position)
+    return Tally(join([_with_columns(part.table, columns) for part in parts]), hits, tries)
+
+
+def _with_columns(table: Table, columns: list[str]) -> Table:
+    """A column that only marks totals was left out of the batches that have none."""
+    cells = [table.raw(each) if each in table.columns else pd.Series("", table.rows, TEXT) for each in columns]
+    return replace(table, columns=columns, cells=cells)
 
 
 def _merge(part: Tally, keys: list[pd.Series]) -> Tally:
@@ -139,4 +154,5 @@ def _days(times: pd.Series) -> pd.Series:
         return times
     with contextlib.suppress(pa.ArrowInvalid):  # it takes no offsets or blanks
         return _days(from_arrow(pa.array(times).cast(pa.timestamp("us"))))
-    return times.astype(TEXT).str.replace(_ISO_TIME, r"\1\2", regex=True)
+    times = times.astype(TEXT).str.replace(_CLOCK, " 0:00", regex=True)
+    return times.str.replace(_CLOCK_WITH_OFFSET, r"\1\2", regex=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from binomia.arrays import Floats
 from binomia.errors import InputError
 from binomia.tables.arrow import is_spelt_within
-from binomia.tables.table import ROWS_SAMPLED, Table, factorize
+from binomia.tables.table import Table, factorize
 
 Rows = NDArray[np.bool_]
 
@@ -35,13 +34,9 @@ def rows_of_data(
     """
     if table.options.totals == "keep":
         return None
-    keep, namesakes = np.ones(len(table), bool), Counter(table.columns)
-    for column in table.columns if within is None else within:
-        if (
-            namesakes[column] > 1
-            or table.find(column) in table.chosen_by
-            or not (labels := labels_of_totals(table.raw(column)))
-        ):
+    keep, chosen = np.ones(len(table), bool), table.chosen_by
+    for column in table.named_once if within is None else map(table.find, within):
+        if column in chosen or not (labels := labels_of_totals(table.raw(column))):
             continue
         marked = table.raw(column).isin(labels).to_numpy() & keep
         certain = table.raw(column).isin([each for each in labels if re.search(_TOTAL, each, re.I)]).to_numpy() & keep
@@ -62,7 +57,7 @@ def without_coded_totals(batches: Iterable[Table], keys: Sequence[str], counts: 
     found = None
     for number, batch in enumerate(batches):
         if not number and batch.options.totals != "keep":
-            found = _coded_total(batch.take(np.arange(min(len(batch), ROWS_SAMPLED))), keys, counts)
+            found = _coded_total(batch.head, keys, counts)
         if found:
             column, code = found
             marked = batch.raw(column).isin([code]).to_numpy()
@@ -84,7 +79,7 @@ def _coded_total(head: Table, keys: Sequence[str], counts: Sequence[str]) -> tup
         used = [head.find(column) for column in (*keys, *counts)] + head.chosen_by
     except InputError:  # which the caller words
         return None
-    spare = [column for column in head.columns if column not in used and head.columns.count(column) == 1]
+    spare = [column for column in head.named_once if column not in used]
     factors = {column: factorize(head.raw(column)) for column in spare[:_COLUMNS_SEARCHED]}
     keyed = [np.zeros(len(head), np.intp), *(factorize(head.raw(key))[0] for key in keys)]
     for extra in [[], *([codes] for codes, _ in factors.values())] if factors else ():

@@ -12,7 +12,8 @@ import python_calamine as calamine
 
 from binomia.errors import InputError, quote, unknown_name
 from binomia.tables.cells import Unreadable
-from binomia.tables.layout import ROWS_SEARCHED, Row, body, filled, find_layout, grid_of
+from binomia.tables.grid import Row, filled
+from binomia.tables.layout import ROWS_SEARCHED, body, find_layout, grid_of
 from binomia.tables.options import Request
 from binomia.tables.table import Table
 
