@@ -9,6 +9,7 @@ import binomia as bn
 from binomia import Beta, Mixture
 from binomia.rate_analysis import frontier
 from binomia.rate_analysis.arms import as_arm
+from binomia.rate_analysis.planning import Study
 
 FLAT, ROBUST = Beta(1, 1), Mixture([Beta(19, 58), Beta(1, 1)], [0.8, 0.2])
 
@@ -127,3 +128,8 @@ def test_a_size_that_cannot_be_given_is_explained(change, message):
 def test_too_much_work_is_refused(control, looks, message):
     with pytest.raises(bn.InputError, match=message):
         bn.power(10**9, control=control, treatment=0.2, looks=looks)
+
+
+def test_every_way_to_plan_has_the_same_defaults():
+    assert bn.power.__kwdefaults__ == Study.__init__.__kwdefaults__
+    assert bn.power.__kwdefaults__.items() <= bn.sample_size.__kwdefaults__.items()

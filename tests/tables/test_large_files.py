@@ -1,5 +1,7 @@
 """A file that is read in many batches must give the same results and messages."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,3 +118,47 @@ def test_an_unlabelled_total(save):
     path = save(TEXT + f",,{FRAME['hits'].sum()},{FRAME['tries'].sum()}\n")
     with pytest.raises(bn.InputError, match="last row is the sum"):
         bn.rates(path, successes="hits", trials="tries")
+
+
+def test_a_late_total_in_a_column_that_is_not_used(save):
+    total = f"All,a,{FRAME['hits'].sum()},{FRAME['tries'].sum()}\n"
+    pd.testing.assert_frame_equal(
+        bn.rates(save(TEXT + total + "x,a,0,0\n" * 2000), **COLUMNS), bn.rates(FRAME, **COLUMNS)
+    )
+
+
+def test_rows_keep_their_lines_below_cells_of_several(save):
+    text = "note,hits,tries\n" + '"one\ntwo",1,2\n"a ""b"" c",1,2\n' * 1000
+    assert bn.rates(save(text), successes="hits", trials="tries")["trials"].item() == 4000
+    with pytest.raises(bn.InputError, match="row 3002, column 'hits'"):
+        bn.rates(save(text + "x,3,2\n"), successes="hits", trials="tries")
+
+
+def test_a_long_column_of_fractions_is_read_as_each_would_be():
+    texts = [repr(each) for each in (RNG.random(ROWS) * 10.0 ** RNG.integers(-30, 30, ROWS)).tolist()]
+    column = pd.Series([*texts, "1,234.5", " 7", "NA", None], dtype="string[pyarrow]")
+    found = open_table({"x": column, "y": range(len(column))}).numbers("x", blanks=True)
+    np.testing.assert_array_equal(found, [*map(float, texts), 1234.5, 7, np.nan, np.nan])
+    for cell, complaint in [("1e999", "not a finite"), ("1..2", "not a number")]:
+        with pytest.raises(bn.InputError, match=f"row {ROWS}, .*{complaint}"):
+            open_table({"x": pd.Series([*texts, cell], dtype="string[pyarrow]")}).numbers("x")
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M"])
+def test_times_of_day_in_any_spelling(save, spelling):
+    path = save(FRAME.to_csv(index=False, date_format=spelling))
+    for period in ("day", "hour"):
+        found = bn.incidence(path, time="at", period=period, date_order="mdy")
+        pd.testing.assert_frame_equal(found, bn.incidence(FRAME, time="at", period=period))
+
+
+def test_a_column_for_each_date_takes_memory_in_proportion():
+    days = pd.date_range("2024-01-01", periods=200).strftime("%Y-%m-%d")
+    table = pd.DataFrame(RNG.integers(9, size=(200, 200)), columns=days).assign(place=range(200))
+    tracemalloc.start()
+    try:
+        found = bn.incidence(table, dates="columns", by="place")
+        assert tracemalloc.get_traced_memory()[1] < 500 * table.size
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_array_equal(found["cases"], table[days].to_numpy().T.ravel())

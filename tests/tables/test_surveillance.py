@@ -252,3 +252,24 @@ def test_totals_are_not_added_up_as_new_counts():
         bn.incidence(by_date, dates="columns", by="town", period="week")
     assert bn.incidence(by_date, cumulative=True, **options)["cases"].tolist() == [81, 175]
     assert bn.incidence(by_date, cumulative=False, **options)["cases"].tolist() == [280, 1211]
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [[1, 1, 1, 2, 2, 4, 4, 4, 5, 5, 8, 8, 9, 9, 9, 12], [*range(10, 200, 10), 188, 200, 210]],
+    ids=["ties", "correction"],
+)
+def test_totals_are_asked_about_though_they_stall_or_are_corrected(totals):
+    with pytest.raises(bn.InputError, match="may hold running totals"):
+        bn.incidence({"day": range(len(totals)), "cases": totals}, time="day", count="cases")
+
+
+@pytest.mark.parametrize("counts", [[0] * 12 + [1, 2, 2], [3, 2, *range(4, 40)], [*range(10, 200, 10), 188]])
+def test_new_counts_that_are_few_or_fall_are_not_asked_about(counts):
+    found = bn.incidence({"day": range(len(counts)), "cases": counts}, time="day", count="cases")
+    assert found["cases"].tolist() == counts
+
+
+def test_a_markdown_fence_is_no_group(tmp_path):
+    (path := tmp_path / "pasted.csv").write_text("```csv\nplace,2024-03-01,2024-03-02\nA,1,2\nB,3,4\n```\n")
+    assert bn.incidence(path, dates="columns", by="place")["cases"].tolist() == [1, 3, 2, 4]

@@ -17,9 +17,14 @@ from binomia.workers import in_pieces
 Prior = Distribution
 
 
-def check_prior(prior: object) -> None:
-    if not isinstance(prior, Distribution) or prior.shape or prior.per_exposure:
-        raise InputError(f"prior must be a single Beta, a Mixture or a Discrete, not {quote(prior)}")
+def check_prior(prior: object, *, per_exposure: bool = False) -> None:
+    if not isinstance(prior, Distribution) or prior.shape or prior.per_exposure != per_exposure:
+        rule = (
+            "with exposure, prior must be a single Gamma"
+            if per_exposure
+            else "prior must be a single Beta, a Mixture or a Discrete"
+        )
+        raise InputError(f"{rule}, not {quote(prior)}")
     prior.update(0, 0)  # refuses values that aren't rates
 
 

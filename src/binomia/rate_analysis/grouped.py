@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import MAX_COUNT
@@ -17,6 +18,7 @@ from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis import previous as earlier
 from binomia.rate_analysis.pooling import pooled_rates
 from binomia.rate_analysis.running import Evidence, accumulate, add_up
+from binomia.tables.arrow import map_ahead
 from binomia.tables.groups import number_groups
 from binomia.tables.periods import Period, Times, for_result, spell
 from binomia.tables.table import Table
@@ -26,7 +28,7 @@ _RATES = ("mean", "low", "high")
 FLAT_GAMMA = Gamma(1, 1e-100)  # the same in any unit of exposure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     """The arguments of `rates`, checked."""
 
@@ -127,14 +129,17 @@ def _estimates(total: Evidence, previous: Table | None, plan: Plan) -> dict[str,
 
 def _pooled(total: Evidence, mass: float, target: float | None) -> dict[str, Floats]:
     """The groups share a prior, which is learnt afresh in each period."""
-    if total.time is None:
+    if (time := total.time) is None:
         found = pooled_rates(total.successes, total.trials, mass=mass, target=target)
-    else:
-        found = np.empty((3 if target is None else 4, len(total.time)))
-        order = np.argsort(total.time, kind="stable")
-        for rows in np.split(order, np.unique(total.time[order], return_index=True)[1][1:]):
-            try:
-                found[:, rows] = pooled_rates(total.successes[rows], total.trials[rows], mass=mass, target=target)
-            except InputError as error:
-                raise InputError(f"in the period of {spell(total.time[rows[0]])}: {error}") from None
+        return dict(zip((*_RATES, "prob_above"), found, strict=False))
+
+    def in_period(rows: NDArray[np.intp]) -> Floats:
+        try:
+            return pooled_rates(total.successes[rows], total.trials[rows], mass=mass, target=target)
+        except InputError as error:
+            raise InputError(f"in the period of {spell(time[rows[0]])}: {error}") from None
+
+    order = np.argsort(time, kind="stable")
+    periods = np.split(order, np.unique(time[order], return_index=True)[1][1:])
+    found = np.hstack(list(map_ahead(in_period, periods)))[:, np.argsort(order)]
     return dict(zip((*_RATES, "prob_above"), found, strict=False))

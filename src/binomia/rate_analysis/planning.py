@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -56,7 +56,10 @@ def power(
         so_far: The (successes, trials) already seen, for the control and for the treatment. They count in the
             analysis, and leave the true rates as you gave them.
     """
-    return float(Study(control, treatment, threshold, looks, prior, margin, better, so_far).by_look(trials)[-1])
+    study = Study(
+        control, treatment, threshold=threshold, looks=looks, prior=prior, margin=margin, better=better, so_far=so_far
+    )
+    return float(study.by_look(trials)[-1])
 
 
 def sample_size(
@@ -75,7 +78,18 @@ def sample_size(
 
     Counts are whole, so power rises in a saw-tooth. This size reaches the power, and none of the ten below it does.
     """
-    return Study(control, treatment, threshold, looks, prior, margin, better, so_far).size_for(power)
+    study = Study(
+        control, treatment, threshold=threshold, looks=looks, prior=prior, margin=margin, better=better, so_far=so_far
+    )
+    return study.size_for(power)
+
+
+class _Plausible(NamedTuple):
+    """The counts of new successes in so many new trials, and their chances, but for the far tails."""
+
+    counts: Counts
+    chances: Floats
+    trials: int
 
 
 @dataclass(frozen=True)
@@ -89,8 +103,7 @@ class _Arm:
     def rates(self) -> tuple[float, float]:
         return self.truth.ppf(_TAIL), self.truth.isf(_TAIL)
 
-    def plausible(self, trials: int) -> tuple[Counts, Floats]:
-        """The counts of new successes in so many new trials, and their chances, but for the far tails."""
+    def plausible(self, trials: int) -> _Plausible:
         low, high = (
             trials * rate + side * (7.5 * math.sqrt(trials * rate * (1 - rate)) + 20)
             for rate, side in zip(self.rates, (-1, 1), strict=True)
@@ -104,10 +117,10 @@ class _Arm:
         counts = np.arange(low, high + 1)
         chances = np.exp(self.truth.log_evidence(counts, trials))
         kept = (chances.cumsum() > _TAIL) & (chances[::-1].cumsum()[::-1] > _TAIL)
-        return counts[kept], chances[kept] / chances[kept].sum()
+        return _Plausible(counts[kept], chances[kept] / chances[kept].sum(), trials)
 
-    def outcomes(self, counts: Counts, trials: int) -> Outcomes:
-        return Outcomes(self.prior, self.successes + counts, self.trials + trials)
+    def outcomes(self, new: _Plausible) -> Outcomes:
+        return Outcomes(self.prior, self.successes + new.counts, self.trials + new.trials)
 
 
 class Study:
@@ -117,6 +130,7 @@ class Study:
         self,
         control: float | Posterior,
         treatment: float | Posterior,
+        *,
         threshold: float = 0.975,
         looks: int = 1,
         prior: Priors = None,
@@ -153,21 +167,21 @@ class Study:
         (x, y), found = self._arms, []
         last = x.plausible(sizes[-1][0]), y.plausible(sizes[-1][1])
         if self.looks > 1:
-            self._refuse_too_much(len(last[0][0]), len(last[1][0]), max(sizes[-1]))
+            self._refuse_too_much(len(last[0].counts), len(last[1].counts), max(sizes[-1]))
         won, before = np.empty(0), None
         for look, (m, n) in enumerate(sizes, start=1):
-            (i, x_chances), (j, y_chances) = last if look == self.looks else (x.plausible(m), y.plausible(n))
-            first = first_wins(x.outcomes(i, m), y.outcomes(j, n), self.margin, self.threshold)
+            rows, columns = last if look == self.looks else (x.plausible(m), y.plausible(n))
+            first = first_wins(x.outcomes(rows), y.outcomes(columns), self.margin, self.threshold)
             if self.looks == 1:
-                found.append(x_chances @ np.append(y_chances[::-1].cumsum()[::-1], 0)[first])
+                found.append(rows.chances @ np.append(columns.chances[::-1].cumsum()[::-1], 0)[first])
                 break
             if before is None:
-                won = np.zeros((len(i), len(j)))
+                won = np.zeros((len(rows.counts), len(columns.counts)))
             else:
-                won = _looking_back(i, m, *before[0]) @ won @ _looking_back(j, n, *before[1]).T
-            won[np.arange(len(j)) >= first[:, None]] = 1
-            found.append(x_chances @ won @ y_chances)
-            before = (i, m), (j, n)
+                won = _looking_back(rows, before[0]) @ won @ _looking_back(columns, before[1]).T
+            won[np.arange(len(columns.counts)) >= first[:, None]] = 1
+            found.append(rows.chances @ won @ columns.chances)
+            before = rows, columns
         return np.minimum(found, 1.0)
 
     def size_for(self, power: float) -> int:
@@ -206,11 +220,12 @@ class Study:
         require_memory(what, 40 * max(rows, columns) ** 2, advice=advice)
 
 
-def _looking_back(counts: Counts, trials: int, earlier: Counts, earlier_trials: int) -> Floats:
+def _looking_back(now: _Plausible, earlier: _Plausible) -> Floats:
     """The hypergeometric chance of each earlier count, in a row for each of the counts now."""
-    gains = _log_choose(trials - earlier_trials, np.arange(counts[-1] - earlier[0], counts[0] - earlier[-1] - 1, -1))
-    logs = sliding_window_view(gains, len(earlier))[::-1] + _log_choose(earlier_trials, earlier)
-    logs -= _log_choose(trials, counts)[:, None]
+    gains = np.arange(now.counts[-1] - earlier.counts[0], now.counts[0] - earlier.counts[-1] - 1, -1)
+    logs = sliding_window_view(_log_choose(now.trials - earlier.trials, gains), len(earlier.counts))[::-1]
+    logs = logs + _log_choose(earlier.trials, earlier.counts)
+    logs -= _log_choose(now.trials, now.counts)[:, None]
     return np.exp(np.maximum(logs, -60, out=logs), out=logs)  # underflow is slow
 
 

@@ -11,9 +11,8 @@ import pandas as pd
 
 from binomia.checks import number
 from binomia.distributions.arrays import interval_mass
-from binomia.distributions.gamma import Gamma
 from binomia.distributions.posteriors import Prior, check_prior
-from binomia.errors import InputError, quote
+from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis.grouped import Plan, table_of_rates
 from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
@@ -75,7 +74,7 @@ def rates(
     by, successes = column_names("by", by), column_name("successes", successes)
     size = "trials" if exposure is None else "exposure"
     if exposure is not None:
-        _check_exposure(prior, trials=trials is not None, pool=pool, previous=previous is not None)
+        _check_exposure(trials=trials is not None, pool=pool, previous=previous is not None)
         trials = exposure
     trials = None if trials is None else column_name(size, trials)
     target, per = _checked_scale(target, per, size)
@@ -106,8 +105,8 @@ def rates(
         if time is None and "new_trials" in earlier.columns:
             raise InputError(f"{earlier.name} runs through time; give the same by and time as before")
         span, half_life = kept_span if ask_period else span, kept_half_life if ask_half_life else half_life
-    if prior is not None and exposure is None:
-        check_prior(prior)
+    if prior is not None:
+        check_prior(prior, per_exposure=exposure is not None)
     counts = [successes] if trials is None else [successes, trials]
     if pool and not by:  # each row is a group, so none may be merged
         data = open_table(data, expect=counts, **reading)
@@ -142,17 +141,26 @@ def rates(
     if span and span.is_whole_weeks and grain:
         span = replace(span, shift=grain.shift)
     plan = Plan(
-        by, prior, mass, pool, time, span, fade, repeated == "add", batch if time is None else None, size, target, per
+        by=by,
+        prior=prior,
+        mass=mass,
+        pool=pool,
+        time=time,
+        period=span,
+        half_life=fade,
+        may_repeat=repeated == "add",
+        batch=batch if time is None else None,
+        size=size,
+        target=target,
+        per=per,
     )
     return table_of_rates(counted, times, earlier, plan)
 
 
-def _check_exposure(prior: object, **others: bool) -> None:
+def _check_exposure(**others: bool) -> None:
     advice = {"trials": "give one of them", "pool": "pooling is for trials", "previous": "give all the data at once"}
     if option := next((name for name, is_given in others.items() if is_given), None):
         raise InputError(f"exposure can't be used with {option}; {advice[option]}")
-    if prior is not None and (not isinstance(prior, Gamma) or prior.shape):
-        raise InputError(f"with exposure, prior must be a single Gamma, not {quote(prior)}")
 
 
 def _checked_scale(target: float | None, per: float, size: str) -> tuple[float | None, float]:

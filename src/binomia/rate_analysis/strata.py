@@ -188,10 +188,7 @@ def _priors_of(names: list[str], prior: Priors, per_exposure: bool) -> dict[str,
         return dict.fromkeys(names, FLAT_GAMMA if per_exposure else Beta(1, 1))
     given = prior if isinstance(prior, Mapping) else {None: prior}
     for each in given.values():
-        if not per_exposure:
-            check_prior(each)
-        elif not isinstance(each, Gamma) or each.shape:
-            raise InputError(f"with exposure, prior must be a single Gamma, not {quote(each)}")
+        check_prior(each, per_exposure=per_exposure)
     own = {_arm_named(names, name, "prior"): each for name, each in given.items() if name is not None}
     if None not in given and (bare := [name for name in names if name not in own]):
         raise InputError(f"{quote(bare[0])} has no prior; give it one, or give one for all other arms")

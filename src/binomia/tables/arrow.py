@@ -1,7 +1,6 @@
 """Arrow holds a file's text, so that only the distinct cells of a column that is used become Python's strings."""
 
 import contextlib
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,9 +34,9 @@ def is_spelt_within(texts: pa.Array | pa.ChunkedArray, low: str, high: str) -> b
     return all(ord(low) <= each.min() and each.max() <= ord(high) for each in spellings if len(each))
 
 
-def map_ahead(work: Callable[[Any], Any], items: Iterable[Any], share: float = 0.5) -> Iterator[Any]:
-    """`map` on a share of the cores, as cutting and counting run together. It takes only a few items at a time."""
-    with ThreadPoolExecutor(threads := min(math.ceil(share * limits.cores()), _MOST_THREADS)) as pool:
+def map_ahead(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """`map` on threads, which takes only a few items at a time."""
+    with ThreadPoolExecutor(threads := min(limits.cores(), _MOST_THREADS)) as pool:
         begun: deque[Future[Any]] = deque()
         for item in items:
             begun.append(pool.submit(work, item))

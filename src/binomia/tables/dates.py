@@ -118,12 +118,12 @@ def _split(cell: object) -> _Stamp:
     text = tidy(str(cell))
     if len(text) > _LONGEST or ":" not in text or not (clock := _CLOCK.search(text)):
         return _Stamp(None if is_blank(cell) else text)
-    hours, minutes, seconds, half, zone, sign, hours_ahead, minutes_ahead = clock.groups("")
-    hour = int(hours) % 12 + 12 * (half.upper() == "PM") if half else int(hours)
-    if hour > 23 or int(minutes) > 59 or int(seconds or 0) > 59:
+    (hour, minute, second), (half, zone, sign) = map(int, clock.groups("0")[:3]), clock.groups()[3:6]
+    hour = hour % 12 + 12 * (half.upper() == "PM") if half else hour
+    if hour > 23 or minute > 59 or second > 59:
         return _Stamp("")
-    ahead = 3600 * int(sign + hours_ahead or 0) + 60 * int(sign + (minutes_ahead or "0")) if zone else math.nan
-    return _Stamp(text[: clock.start()], 3600 * hour + 60 * int(minutes) + int(seconds or 0), ahead)
+    ahead = (3600 * int(clock[7] or 0) + 60 * int(clock[8] or 0)) * (-1 if sign == "-" else 1) if zone else math.nan
+    return _Stamp(text[: clock.start()], 3600 * hour + 60 * minute + second, ahead)
 
 
 def is_month(cell: object) -> bool:

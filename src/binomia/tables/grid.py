@@ -62,4 +62,4 @@ def _empty_places(cells: pd.Series) -> NDArray[np.intp]:
     found = pc.equal(pc.binary_length(texts), 0)
     if not is_spelt_within(texts, "!", "~"):
         found = pc.or_(found, pc.utf8_is_space(texts))
-    return np.flatnonzero(found.fill_null(True))
+    return np.flatnonzero(found.fill_null(True)) if texts.null_count or pc.any(found).as_py() else np.empty(0, np.intp)

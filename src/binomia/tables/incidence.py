@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +17,7 @@ from binomia.tables.options import ReadOptions, check_choice, column_names, refu
 from binomia.tables.periods import Period, Times, for_result, in_own_unit, spell
 from binomia.tables.reading import Data, Table, open_table
 from binomia.tables.rises import looks_like_totals, may_be_totals, reports, rises
+from binomia.tables.spans import end_of_list, period_of, refuse_strays, span_of_reports, span_of_whole
 from binomia.tables.tallies import tally
 from binomia.tables.totals import without_coded_totals
 from binomia.tables.weeks import read_times, time_columns
@@ -26,9 +26,6 @@ MOST_PERIODS = 100_000  # over 270 years of days; more comes from a mistyped dat
 
 _DAY = np.timedelta64(1, "D")
 _BYTES_PER_COUNT = 100
-_STRAY_DAYS = 5 * 365
-_STRAY_PERIODS = 100
-_STRAY_SHARE = 0.05
 
 
 def incidence(
@@ -107,14 +104,14 @@ def incidence(
     if series and cumulative is None:
         _refuse_totals(table, series, times, kept)
     if dated.grain:
-        span = _span_of_whole(dated.grain, span, period, week_ends, quote(time))
+        span = span_of_whole(dated.grain, span, period, week_ends, quote(time))
     elif not are_dates:
         if week_ends is not None:
             raise InputError(f"week_ends needs dates, but {quote(time)} holds numbers")
         if period not in (None, "day"):  # which is one step of any numbers
             span = Period.parse(in_own_unit("period", period, time, times[kept], assumed="day"))
     elif series and week_ends is None:
-        span = _span_of_reports(times[kept], span, is_free=period is None, are_totals=are_totals)
+        span = span_of_reports(times[kept], span, is_free=period is None, are_totals=are_totals)
     last = None if end is None else _end(end, times, options)
     if last is not None:
         if dated.grain:  # a part of a week is not in the table
@@ -126,12 +123,12 @@ def incidence(
         table, times, cases = table.take(np.flatnonzero(kept)), times[kept], cases[kept]
 
     # A total on the stroke of the hour closes the hour before.
-    index = _index(
+    index = period_of(
         span, times - np.timedelta64(1, "s") if are_totals and are_dates and not span.is_whole_days else times
     )
-    first, final = index.min(), index.max() if last is None else max(index.max(), _index(span, last)[0])
+    first, final = index.min(), index.max() if last is None else max(index.max(), period_of(span, last)[0])
     step, steps = index - first, int(final - first) + 1
-    _refuse_strays(table, time, step, cases, span, dates=are_dates)
+    refuse_strays(table, time, step, cases, span, dates=are_dates)
     if steps > MOST_PERIODS:
         raise InputError(
             f"{table.place(int(times.argmin()), time)}: from {spell(times.min())} to "
@@ -143,7 +140,7 @@ def incidence(
     size = shape[0] * shape[1] * max(1, len(series)) * _BYTES_PER_COUNT
     require_memory(f"{shape[1]:,} groups over {steps:,} periods", size, advice="choose a longer period")
     ends, cell = span.end(first + np.arange(steps), dates=are_dates), step * shape[1] + group
-    known = last if last is not None else times.max(keepdims=True) if are_totals else _end_of_list(pd.unique(times))
+    known = last if last is not None else times.max(keepdims=True) if are_totals else end_of_list(pd.unique(times))
     by_days = are_dates and span.is_whole_days
     if by_days or span.days > 1 or are_totals:
         ends[-1] = min(ends[-1], known.astype("datetime64[D]")[0] if by_days else known[0])
@@ -182,72 +179,6 @@ def _refuse_totals(table: Table, series: list[str], times: Times, kept: NDArray[
         sums = np.bincount(place, np.nan_to_num(table.counts(column, blanks=True)[kept]))
         if looks_like_totals(sums.astype(float)):
             raise may_be_totals(table.name, column)
-
-
-def _span_of_whole(grain: Period, span: Period, period: object, week_ends: object, column: str) -> Period:
-    """The period for rows that each name a week or a month, which must not be split."""
-    if period is None and week_ends is None:
-        return grain
-    if grain.months and not span.months:
-        raise InputError(
-            f"{column} seems to name months, which can't be cut into that period; choose months or longer or, if "
-            "2024-03 is a week, set the option weeks to iso or mmwr"
-        )
-    if grain.days and not (span.is_whole_weeks and (week_ends is None or span.shift == grain.shift)):
-        raise InputError(f"{column} names whole weeks, which can't be split; choose whole weeks, without week_ends")
-    return replace(span, shift=grain.shift)
-
-
-def _span_of_reports(times: Times, span: Period, *, is_free: bool, are_totals: bool) -> Period:
-    """Counts that all come on one weekday close their weeks, though new counts on Mondays open them, as is usual.
-
-    If the period `is_free`, it is the week, month, quarter or year of such reports.
-    """
-    days = np.unique(pd.unique(times).astype("datetime64[D]")).astype("datetime64[s]")
-    if len(days) < (2 if are_totals else 3):
-        return span
-    for months in (Period(months=12), Period(months=3), Period(months=1)) if is_free else ():
-        index = months.index(days)
-        are_starts = not are_totals and (months.start(index, dates=True) == days).all()
-        if are_starts or (months.end(index, dates=True) == days).all():
-            return months
-    weekdays = np.unique(Period(days=1).index(days) % 7)
-    if len(weekdays) > 1 or not (is_free or span.is_whole_weeks):
-        return span
-    shift = int(weekdays[0] + 1) % 7 if are_totals or weekdays[0] else 0
-    if is_free:
-        return Period(days=7, shift=shift) if np.diff(days).min() == 7 * _DAY or are_totals else span
-    return replace(span, shift=shift)
-
-
-def _refuse_strays(
-    table: Table, time: str, step: NDArray[np.int64], cases: NDArray[Any], span: Period, *, dates: bool
-) -> None:
-    """A few dates that lie years from all the rest are typing slips or stand for blanks."""
-    least = max(_STRAY_PERIODS, _STRAY_DAYS / span.mean_days)
-    if not dates or step.max() <= least:
-        return
-    steps = np.sort(pd.unique(step))
-    starts = steps[np.diff(steps, prepend=-np.inf) > least]
-    cluster = np.searchsorted(starts, step, side="right") - 1
-    sizes = np.bincount(cluster, cases)
-    if sizes.max() > 1 and sizes.sum() - sizes.max() <= max(1, _STRAY_SHARE * sizes.sum()):
-        rule = "is years away from the other dates; mend or clear it or, if it is right, choose a longer period"
-        table.refuse(cluster != sizes.argmax(), time, rule)
-
-
-def _end_of_list(times: Times) -> Times:
-    """How far a line list is known to run: to its last case, whose date may stand for a whole year, month or week."""
-    if times.dtype.kind == "M" and times.min() < times.max():
-        for grain in (Period(months=12), Period(months=1), Period(days=7)):
-            if (grain.start(index := grain.index(times), dates=True) == times).all():
-                return grain.end(index.max(keepdims=True), dates=True)
-    return times.max(keepdims=True)
-
-
-def _index(span: Period, times: Times) -> NDArray[np.int64]:
-    """Each time's period. One of numbers holds its end and not its start, so that days 1 to 7 are the first week."""
-    return span.index(times) if times.dtype.kind == "M" else -1 - span.index(-times)
 
 
 def _end(end: object, times: Times, options: ReadOptions) -> Times:

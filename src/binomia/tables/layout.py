@@ -32,7 +32,7 @@ def find_layout(rows: Sequence[Row], expect: Sequence[str]) -> Layout:
     matches = []
     for _, cells in rows if wanted else ():
         matches.append(len(wanted & {name_key(cell).lstrip("#") for cell in cells}))
-        if matches[-1] == len(wanted) > 1:
+        if matches[-1] == len(wanted) and len(filled(cells)) > 1:
             break
     if any(matches):
         # A title may repeat a column's name, but is narrower than the header.

@@ -13,19 +13,29 @@ from binomia.tables.periods import Times, spell
 from binomia.tables.table import Table
 
 _LONG_COLUMN = 12
+_TELLING_RISES = 6
+_RISES_TO_A_CORRECTION = 15
+_LARGEST_CORRECTION = 0.1  # of the total
 _ADVICE = "choose a period or week_ends that ends on the days of the reports, or set the option gaps to carried"
 
 
 def may_be_totals(name: str, column: str) -> InputError:
     return InputError(
-        f"{name}: {quote(column)} never falls, so it may hold running totals. If it does, set the option "
-        "cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
+        f"{name}: {quote(column)} never falls, or only slightly, so it may hold running totals. If it does, set the "
+        "option cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
     )
 
 
 def looks_like_totals(counts: Floats) -> bool:
-    rises = np.diff(counts[counts >= 0])
-    return bool(len(rises) + 1 >= _LONG_COLUMN and rises.min() >= 0 and (rises > 0).mean() > 0.5)
+    """Whether the counts rise often, and fall only as a rare and slight correction would make them."""
+    if len(known := counts[counts >= 0]) < _LONG_COLUMN:
+        return False
+    steps = np.diff(known)
+    rises, falls = (steps > 0).sum(), steps < 0
+    if not falls.any():
+        return bool(rises >= _TELLING_RISES)
+    are_slight = (-steps <= _LARGEST_CORRECTION * known[:-1]).all()
+    return bool(are_slight and rises >= _RISES_TO_A_CORRECTION * falls.sum() and known[-1] == known.max())
 
 
 def reports(table: Table, column: str, group: NDArray[np.intp], times: Times, falls: str | None) -> pd.Series:

@@ -5,6 +5,7 @@ converted only afterwards, because the whole of a column settles what its cells 
 """
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,9 +20,8 @@ from binomia.tables.arrow import TEXT, from_arrow, map_ahead
 from binomia.tables.options import ReadOptions, Request, find_columns
 from binomia.tables.reading import Data, read_batches
 from binomia.tables.table import Table, factorize, join
-from binomia.tables.totals import labels_of_totals, rows_of_data, without_coded_totals
+from binomia.tables.totals import LEAST_TELLING, labels_of_totals, rows_of_data, without_coded_totals
 
-_LEAST_TELLING_TOTAL = 10  # smaller counts add up by chance
 _ROWS_HELD = 500_000
 _MINUTES = r":[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?"
 _CLOCK = rf"[T ](?:[01]?\d|2[0-3]){_MINUTES}(?: ?[AP]M)?$"
@@ -58,22 +58,9 @@ def tally(
     keys = [*by, *time]
     named = [*keys, *(column for column in (successes, trials) if column is not None)]
     # Among single cases, a total has no time or outcome, and is refused.
-    anywhere = bool(trials) or options.totals == "drop"
+    totals_anywhere = bool(trials) or options.totals == "drop"
     by_day = None if options.zone else by_day
-
-    def merged(part: Tally) -> Tally:
-        alike = [_days(part.table.raw(key)) if key == by_day else part.table.raw(key) for key in keys]
-        table = part.table
-        kept = set(map(table.position, named))
-        for at in set(table.named_once.values()) - kept if anywhere else ():
-            if labels := labels_of_totals(cells := table.cells[at]):
-                alike.append(cells.where(cells.isin(labels)))
-                kept.add(at)
-        return _merge(replace(part, table=table.select(sorted(kept))), alike)
-
-    def merged_all(parts: list[Tally]) -> Tally:
-        first = merged(parts[0])
-        return merged(_join([first, *parts[1:]])) if parts[1:] else first
+    merged = _Merger(keys, named, by_day, totals_anywhere)
 
     def counted(numbered: tuple[int, Table]) -> tuple[Tally, Tally]:
         number, batch = numbered
@@ -89,19 +76,47 @@ def tally(
         watch(part)
         parts.append(short)
         if sum(len(each.trials) for each in parts[1:]) > _ROWS_HELD + len(parts[0].table):
-            parts = [merged_all(parts)]
-    last, is_long = (part.successes[-1], part.trials[-1]), len(part.table) > 2 or part is not short
+            parts = [merged.together(parts)]
+    is_one_batch = part is short
     is_text_time = by_day and part.table.raw(by_day).dtype.kind == "O"  # merging leaves far fewer to parse
-    whole = merged_all(parts) if part is not short or is_text_time else part
+    whole = merged.together(parts) if is_text_time or not is_one_batch else part
     table, hits, tries = whole.table, whole.successes, whole.trials
     amounts = [hits, tries] if trials else []  # single cases add up by chance
-    if (kept := rows_of_data(table, amounts, None if anywhere else keys)) is not None:
+    if (kept := rows_of_data(table, amounts, None if totals_anywhere else keys)) is not None:
         if not len(kept):
             raise InputError(f"{table.name} has no rows of data")
         return Tally(table.take(kept), hits[kept], tries[kept])
-    is_telling = options.totals != "keep" and is_long and last[0] > 0 and last[1] >= _LEAST_TELLING_TOTAL
-    is_sum = 2 * last[0] == hits.sum() and abs(2 * last[1] - tries.sum()) <= 1e-13 * last[1]  # exposures are rounded
+    last_hits, last_tries, is_long = part.successes[-1], part.trials[-1], len(part.table) > 2 or not is_one_batch
+    is_telling = options.totals != "keep" and is_long and last_hits > 0 and last_tries >= LEAST_TELLING
+    is_sum = 2 * last_hits == hits.sum() and math.isclose(2 * last_tries, tries.sum(), rel_tol=1e-13)
     return replace(whole, may_end_in_total=is_telling and is_sum)
+
+
+@dataclass(frozen=True)
+class _Merger:
+    """Adds up the rows that agree on their keys, and on any label of a total. No other column is kept."""
+
+    keys: Sequence[str]
+    named: Sequence[str]  # the keys, and the columns of counts
+    by_day: str | None
+    totals_anywhere: bool
+
+    def __call__(self, part: Tally) -> Tally:
+        table = part.table
+        alike = {
+            table.position(key): _days(table.raw(key)) if key == self.by_day else table.raw(key) for key in self.keys
+        }
+        used = {table.find(column) for column in self.named if column in table}
+        for column, at in table.named_once.items() if self.totals_anywhere else ():
+            if column not in used and (labels := labels_of_totals(table.cells[at])):
+                alike[at] = table.cells[at].where(table.cells[at].isin(labels))
+        kept = {*alike, table.position(self.named[0])}
+        return _merge(replace(part, table=table.select(sorted(kept))), list(alike.values()))
+
+    def together(self, parts: list[Tally]) -> Tally:
+        """Only the first of the parts may be unmerged."""
+        first = self(parts[0])
+        return self(_join([first, *parts[1:]])) if parts[1:] else first
 
 
 def _counts(

@@ -18,10 +18,11 @@ from binomia.tables.table import Table, factorize
 
 Rows = NDArray[np.bool_]
 
+LEAST_TELLING = 10  # smaller counts add up by chance
+
 _TOTAL = r"(.* |sub-?)?totals?( ?\(.*\))?:?|(sum|summe|gesamt|insgesamt|totale|totaal|合计|合計):?"
 _PERHAPS = "all|overall|combined"  # as often a group of its own, so a total only where it adds up
 _COLUMNS_SEARCHED = 8
-_LEAST_TELLING = 10  # smaller counts add up by chance
 
 
 def rows_of_data(
@@ -86,7 +87,7 @@ def _coded_total(head: Table, keys: Sequence[str], counts: Sequence[str]) -> tup
         group = np.ravel(np.unique(np.column_stack(keyed + extra), axis=0, return_inverse=True)[1])
         sizes = np.bincount(group)
         is_sum = np.all([2 * each == np.bincount(group, each)[group] for each in amounts], axis=0)
-        is_sum &= (amounts.min(axis=0) >= _LEAST_TELLING) & (sizes[group] > 2)
+        is_sum &= (amounts.min(axis=0) >= LEAST_TELLING) & (sizes[group] > 2)
         evidence = len(counts) * np.minimum(sizes[group][is_sum] - 2, 2).sum()
         if evidence < 4 or (len(sizes) == 1 and is_sum[-1]):  # a last row is for `tally` to judge
             continue

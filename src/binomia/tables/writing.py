@@ -96,7 +96,7 @@ def _rows(frame: pd.DataFrame, joints: Sequence[str], spell: Callable[[str], str
         _, ends, text = rows.buffers()
         return str(text[: np.frombuffer(ends, np.int32)[len(rows)]], "utf-8")
 
-    return map_ahead(text_from, range(0, len(frame) if columns else 0, step), share=1)
+    return map_ahead(text_from, range(0, len(frame) if columns else 0, step))
 
 
 def _spelt(cells: pa.Array, *, finite: bool) -> pa.Array:
