@@ -273,3 +273,13 @@ def test_new_counts_that_are_few_or_fall_are_not_asked_about(counts):
 def test_a_markdown_fence_is_no_group(tmp_path):
     (path := tmp_path / "pasted.csv").write_text("```csv\nplace,2024-03-01,2024-03-02\nA,1,2\nB,3,4\n```\n")
     assert bn.incidence(path, dates="columns", by="place")["cases"].tolist() == [1, 3, 2, 4]
+
+
+@pytest.mark.parametrize("first", ["2024-01-07", "2024-01-08", "2024-01-10"])
+@pytest.mark.parametrize(("name", "heading"), [("week_start", "week_end"), ("Week Commencing", "Week End")])
+def test_weeks_named_by_their_start_are_dated_by_their_end(first, name, heading):
+    starts = pd.date_range(first, periods=3, freq="7D")
+    counted = bn.incidence({name: starts, "n": [2, 0, 1]}, time=name, count="n")
+    assert counted.to_dict("list") == {heading: list(starts + pd.Timedelta(days=6)), "n": [2, 0, 1]}
+    listed = bn.incidence({name: starts.repeat([2, 0, 1])}, time=name, period="week")
+    pd.testing.assert_frame_equal(listed, counted.rename(columns={"n": "cases"}))

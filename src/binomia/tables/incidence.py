@@ -20,7 +20,7 @@ from binomia.tables.rises import looks_like_totals, may_be_totals, reports, rise
 from binomia.tables.spans import end_of_list, period_of, refuse_strays, span_of_reports, span_of_whole
 from binomia.tables.tallies import tally
 from binomia.tables.totals import without_coded_totals
-from binomia.tables.weeks import read_times, time_columns
+from binomia.tables.weeks import Dated, closing_name, opened_weeks, read_times, time_columns
 
 MOST_PERIODS = 100_000  # over 270 years of days; more comes from a mistyped date
 
@@ -47,7 +47,8 @@ def incidence(
 ) -> pd.DataFrame:
     """Counts per period, zeros included. The columns are `time`, those of `by`, and `cases`.
 
-    A row is labelled by its period's end, which is how `fit` reads it: a week of dates by its Sunday.
+    A row is labelled by its period's end, which is how `fit` reads it: a week of dates by its Sunday. So a column
+    such as `week_start`, whose dates open their weeks, comes out as `week_end`.
 
     Args:
         data: A path, a pandas or polars frame, or a dict of columns. A row is a case, unless it holds counts.
@@ -97,6 +98,12 @@ def incidence(
             refuse_counted(table, named, by)
 
     dated = read_times(table, named, blanks=True)
+    heading = time
+    if not (dated.grain or are_totals) and (weeks := opened_weeks(time, dated.starts)):
+        is_weekly = period is None or span.is_whole_weeks
+        if is_weekly and (week_ends is None or span.shift == weeks.shift):
+            dated, heading = Dated(dated.starts, weeks), closing_name(time)
+            refuse_clashes(by, [heading])
     times = dated.ends
     kept, are_dates = ~np.isnan(times), times.dtype.kind == "M"
     if undated is None and options.missing is None:
@@ -155,7 +162,7 @@ def incidence(
         counts = {name: _sums(table, name, cell, shape) for name in series}
     else:
         counts = {"cases": np.bincount(cell, cases, shape[0] * shape[1]).reshape(shape)}
-    return (_wide if wide and by else _long)(time, for_result(ends), names, counts)
+    return (_wide if wide and by else _long)(heading, for_result(ends), names, counts)
 
 
 def _series(count: object, cumulative: object, dates: str | None) -> tuple[list[str], bool]:

@@ -17,6 +17,7 @@ from binomia.tables.table import Table
 
 _WEEKS = {"iso": ("iso", Period.parse("week", "sunday")), "mmwr": ("cdc", Period.parse("week", "saturday"))}
 _LABEL = re.compile(r"(\d{4})([-/_ ]?W ?|[-/_ ]|(?=\d\d$))(\d\d?)", re.I)
+_OPENING = re.compile("start(ing)?|begin(ning)?|commenc(ing|e)", re.I)
 _ASK = "set the option weeks to iso (Monday to Sunday) or mmwr (Sunday to Saturday)"
 
 
@@ -76,6 +77,19 @@ def read_times(table: Table, columns: Sequence[str], *, blanks: bool = False, to
     if not blanks:
         table.refuse_blanks(~is_given[codes], column, "a week")
     return Dated(times[codes], _WEEKS[system or "iso"][1])
+
+
+def opened_weeks(column: str, times: Times) -> Period | None:
+    """The weeks that these dates open, if they share a weekday under a name such as week_start."""
+    if times.dtype.kind != "M" or not _OPENING.search(column) or "week" not in units_in(column):
+        return None
+    weekdays = pd.unique(Period(days=1).index(times[~np.isnat(times)]) % 7)
+    return Period(days=7, shift=int(weekdays[0])) if len(weekdays) == 1 else None
+
+
+def closing_name(column: str) -> str:
+    """week_end for week_start."""
+    return _OPENING.sub(lambda word: "END" if word[0].isupper() else "End" if word[0].istitle() else "end", column)
 
 
 def _start(week: tuple[int, int] | None, system: str) -> object:
