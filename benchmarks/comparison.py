@@ -76,13 +76,10 @@ def commands(ours, theirs):
 CASES = [
     Case("prob_best, 300 arms", "1e5 NumPy draws", partial(prob_best, 300)),
     *(Case(f"pooling, {n:,} groups", "SciPy grid and draws", partial(pooling, n)) for n in (300, 3000)),
-    *(Case(f"write CSV, {n:,} rows", "pandas", partial(writing, n)) for n in (10**4, 10**5, 10**6)),
-    *(
-        Case(
-            f"binomia sample, {n:,} draws",
-            "pandas script",
-            partial(commands, ["sample", ARRIVALS, "-n", str(n)], [SAMPLE_SCRIPT, ARRIVALS, str(n)]),
-        )
-        for n in (10**6, 10**7)
+    Case("write CSV, 1,000,000 rows", "pandas", partial(writing, 10**6)),
+    Case(
+        "binomia sample, 1,000,000 draws",
+        "pandas script",
+        partial(commands, ["sample", ARRIVALS, "-n", "1000000"], [SAMPLE_SCRIPT, ARRIVALS, "1000000"]),
     ),
 ]

@@ -60,13 +60,6 @@ def beta_method(count, method):
     return lambda: getattr(bn.Beta(54, 26), method)(x), lambda: getattr(stats.beta, method)(x, 54, 26)
 
 
-def beta_draws(count):
-    return (
-        lambda: bn.Beta(54, 26).sample(count, rng=1),
-        lambda: stats.beta.rvs(54, 26, size=count, random_state=np.random.default_rng(1)),
-    )
-
-
 def evidence(count):
     k, n = _groups(count)
     return lambda: bn.Beta(4, 16).log_evidence(k, n), lambda: stats.betabinom.logpmf(k, n, 4, 16)
@@ -108,24 +101,18 @@ def _case(name, peer, prepare, *arguments, target=1.0):
 CASES = [
     *(
         _case(f"Discrete.sample, {n:,} from {size:,} values", "DiscreteAliasUrn", table_draws, size, n, target=target)
-        for size, n, target in [(10, 10**7, 3), (10**6, 10**6, 2), (10**6, 10**7, 2)]
+        for size, n, target in [(10, 10**7, 3), (10**6, 10**7, 2)]
     ),
-    *(
-        _case(f"Beta.{method}, {n:,} posteriors", "two betaincinv calls", intervals, n, method, target=target)
-        for method, top in [("interval", 1.5), ("hdi", 1)]
-        for n, target in [(10**5, 1), (10**6, top)]
-    ),
+    _case("Beta.interval, 1,000,000 posteriors", "two betaincinv calls", intervals, 10**6, "interval", target=1.5),
+    _case("Beta.hdi, 1,000,000 posteriors", "two betaincinv calls", intervals, 10**6, "hdi"),
     *(
         _case(f"Beta.fit, {n:,} groups of up to {most:,}", "betabinom under L-BFGS-B", fit, n, most, target=target)
-        for n, most, target in [(10**5, 2000, 10), (10**5, 10**6, 1), (10**6, 2000, 10)]
+        for n, most, target in [(10**5, 2000, 10), (10**5, 10**6, 1)]
     ),
-    _case("Beta.cdf, 1,000,000 points", "scipy.stats.beta", beta_method, 10**6, "cdf"),
-    _case("Beta.sf, 1,000,000 points", "scipy.stats.beta", beta_method, 10**6, "sf"),
-    *(_case(f"Beta.ppf, {n:,} points", "scipy.stats.beta", beta_method, n, "ppf") for n in (10**5, 10**6)),
-    _case("Beta.sample, 1,000,000", "scipy.stats.beta", beta_draws, 10**6),
+    *(_case(f"Beta.{name}, 1,000,000 points", "scipy.stats.beta", beta_method, 10**6, name) for name in ("cdf", "ppf")),
     _case("Beta.log_evidence, 1,000,000 groups", "scipy.stats.betabinom", evidence, 10**6),
     _case("Beta.predict, 1,000,000 trials", "scipy.stats.betabinom", predictive_interval, 10**6),
     _case("Grid posterior, 1,000,000 points", "scipy.stats, in logs", grid_posterior, 10**6),
-    *(_case(f"Discrete.predict, {n:,} trials", "scipy.stats.binom", grid_predictive, n) for n in (1000, 10**4)),
-    *(_case(f"Mixture.ppf, {n:,} points", "betainc under find_root", mixture_quantiles, n) for n in (10**5, 10**6)),
+    _case("Discrete.predict, 10,000 trials", "scipy.stats.binom", grid_predictive, 10**4),
+    _case("Mixture.ppf, 100,000 points", "betainc under find_root", mixture_quantiles, 10**5),
 ]

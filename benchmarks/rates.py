@@ -100,6 +100,17 @@ def incidence_of(rows):
     return partial(bn.incidence, data, time="day"), lambda: data.resample("D", on="day").size()
 
 
+def stamped_incidence(rows):
+    spelling, path = "%m/%d/%Y %I:%M:%S %p", Path(FOLDER.name, "stamped.csv")
+    seconds = np.random.default_rng(3).integers(86_400, size=rows).astype("timedelta64[s]")
+    dated(rows).assign(day=lambda cases: cases["day"] + seconds).to_csv(path, index=False, date_format=spelling)
+
+    def theirs():
+        return pd.read_csv(path, parse_dates=["day"], date_format=spelling).resample("D", on="day").size()
+
+    return partial(bn.incidence, path, time="day"), theirs
+
+
 def incidence_command(rows):
     path = saved(dated, rows)
     return python("-m", "binomia", "incidence", path, "--time=day"), python("-c", RESAMPLE.format(path=path))
@@ -128,6 +139,9 @@ CASES = [
     Case("rates, CSV of 1e6 rows in 1,000 groups", PEER, partial(rates_of, saved, frame, 10**6, 1000)),
     Case("rates by week, 1e6 rows in 1,000 groups", PEER, partial(running_rates, 10**6, 1000)),
     Case("incidence, 1,000,000 cases", "pandas resample", partial(incidence_of, 10**6)),
+    Case(
+        "incidence, CSV of 300,000 US times of day", "pandas read_csv and resample", partial(stamped_incidence, 300_000)
+    ),
     Case("binomia incidence, 5,000,000 cases", "pandas read_csv and resample", partial(incidence_command, 5 * 10**6)),
     Case(
         "binomia incidence by week, 1e6 counts for 3,000 places",
