@@ -2,9 +2,7 @@
 
 import sys
 import time
-from typing import Self
-
-from rich import console, progress
+from typing import Any, Self
 
 _QUIET_SECONDS = 1.0
 
@@ -13,6 +11,28 @@ class Progress:
     """Use as `with Progress("Sweeping", total) as progress: ... progress.update(done)`, from one thread."""
 
     def __init__(self, description: str, total: float) -> None:
+        self._description, self._total, self._began = description, total, time.monotonic()
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def update(self, done: float, description: str | None = None) -> None:
+        """Show that `done` of the total is finished."""
+        self._description = description or self._description
+        is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        if self._bar is None and is_watched and time.monotonic() > self._began + _QUIET_SECONDS:
+            self._start(done)
+        if self._bar is not None:
+            self._bar.update(self._task, completed=done, description=self._description)
+
+    def _start(self, done: float) -> None:
+        from rich import console, progress  # which most work is too short to need
+
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -21,20 +41,8 @@ class Progress:
             console=console.Console(stderr=True, force_jupyter=False, force_terminal=True),
             transient=True,
             redirect_stdout=False,
+            get_time=time.monotonic,
         )
-        self._task = self._bar.add_task(description, total=total)
-        self._due = time.monotonic() + _QUIET_SECONDS
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
-
-    def update(self, done: float, description: str | None = None) -> None:
-        """Show that `done` of the total is finished."""
-        self._bar.update(self._task, completed=done, description=description)
-        is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        if is_watched and not self._bar.live.is_started and time.monotonic() > self._due:
-            self._bar.start()
+        self._task = self._bar.add_task(self._description, total=self._total, completed=done)
+        self._bar.tasks[0].start_time = self._began
+        self._bar.start()

@@ -22,7 +22,7 @@ NOTICE = "compiling the simulation kernel"
         ("--help", "numpy"),
         ("model sir", "numpy"),
         ("rate 39/60", "numba xarray matplotlib rich.table"),
-        ("sweep sir --runs 2", "matplotlib distributed"),
+        ("sweep sir --runs 2", "matplotlib distributed dask.base rich.progress"),
     ],
 )
 def test_a_command_imports_only_what_it_needs(command, unneeded):

@@ -85,6 +85,8 @@ def _tune_process() -> None:
     gc.set_threshold(500_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, on cores that the work could use
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]  # or xarray imports it, only to test types
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", str(limits.cores()))
 
