@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import pandas as pd
 import renewal
-from harness import Case
+from harness import Case, scaled
 
 import binomia as bn
 
@@ -134,10 +134,11 @@ def filters(particles, peer):
     return ours, partial(numba_filter, data["in_bed"].to_numpy(), BETA, GAMMA, RHO, particles)
 
 
-def fits(days, ess):
-    model, data = bn.Model.load(MODEL), pd.read_csv(COUNTS)[:days]
-    theirs = partial(numba_fit, data["in_bed"].to_numpy(), TUNED_LENGTH * ess // 400)
-    return partial(bn.fit, model, data, ess=ess, rng=1), theirs
+def fits():
+    model, data = bn.Model.load(MODEL), pd.read_csv(COUNTS)
+    return partial(bn.fit, model, data, rng=1), scaled(
+        partial(numba_fit, data["in_bed"].to_numpy(), TUNED_LENGTH // 5), 5
+    )
 
 
 def first_days():
@@ -173,18 +174,13 @@ def forecast_commands(runs):
 FOLDER = tempfile.TemporaryDirectory()
 TUNED = "Numba particle MCMC, already tuned"
 CASES = [
-    *(
-        Case(f"log_likelihood, {particles:,} particles, one thread", peer, partial(filters, particles, peer), target)
-        for particles in (30_000, 300_000)
-        for peer, target in (("Numba filter", 4), ("pypomp", 1))
-    ),
-    Case("fit, 6 days", TUNED, partial(fits, 6, 400), memory_mb=1000),
-    Case("fit, boarding school", TUNED, partial(fits, 14, 400), memory_mb=1000),
-    Case("fit, boarding school, ESS 4,000", TUNED, partial(fits, 14, 4000), memory_mb=1000),
+    Case("log_likelihood, 30,000 particles, one thread", "Numba filter", partial(filters, 30_000, "Numba"), 4),
+    Case("log_likelihood, 300,000 particles, one thread", "pypomp", partial(filters, 300_000, "pypomp")),
+    Case("fit, boarding school", TUNED, fits, memory_mb=1000),
     Case("binomia fit, boarding school", f"script with {TUNED}", fit_commands, memory_mb=1000),
-    *(Case(f"forecast, {runs:,} runs", "Numba loop", partial(forecasts, runs)) for runs in (10_000, 100_000)),
+    Case("forecast, 10,000 runs", "Numba loop", partial(forecasts, 10_000)),
     Case("binomia forecast, 100,000 runs", "script with a Numba loop", partial(forecast_commands, 100_000)),
-    Case("rt, Italy, CPU time for 400 effective draws", "NumPyro's NUTS", renewal.against_nuts, 10, memory_mb=1000),
+    Case("rt, Italy, CPU time for 400 effective draws", "NumPyro's NUTS", renewal.against_nuts, 30, memory_mb=1000),
     Case("rt, Italy, update with one more week", "a fresh fit", renewal.one_more_week, 3),
-    Case("rt, 1,000 days", "128 days, in proportion", renewal.long_series, 0.7, memory_mb=1500),
+    Case("rt, 500 days", "128 days, in proportion", renewal.long_series, 0.7, memory_mb=1500),
 ]

@@ -1,11 +1,23 @@
 """What a benchmark is."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 
 class Seconds(float):
     """What a job may return, to be taken in place of its time on the clock."""
+
+
+def scaled(part: Callable[[], object], factor: float) -> Callable[[], Seconds]:
+    """A slow job, timed by a `part` of it that is `factor` times smaller."""
+
+    def whole() -> Seconds:
+        started = time.perf_counter()
+        part()
+        return Seconds((time.perf_counter() - started) * factor)
+
+    return whole
 
 
 @dataclass(frozen=True)

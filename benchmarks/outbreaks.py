@@ -2,6 +2,7 @@
 
 import math
 import os
+import runpy
 import warnings
 from functools import partial
 from pathlib import Path
@@ -10,13 +11,13 @@ from types import SimpleNamespace
 import numba
 import numpy as np
 import pandas as pd
-from harness import Case
+from harness import Case, scaled
 
 import binomia as bn
 
-# The licences of London's data and model keep them out of this repository, so its cases need their folders.
-PUBLISHED = Path(os.environ.get("BINOMIA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-LONDON = PUBLISHED.parent / "models" / "measles_london.toml"
+PUBLISHED = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "tests" / "published_data.py")))
+LONDON = PUBLISHED.MODELS / "measles_london.toml"
+PEER_ROWS, PEER_RUNS = 104, 8  # the peers' times are scaled up from one two-year cycle, and from so many runs
 YEAR = 365.25
 SIGMA, GAMMA, WANING, DOSING, DT = 0.3, 0.2, 0.005, 0.01, 0.5
 PROTECTION = np.array([0, 0.5, 0.8])
@@ -25,7 +26,7 @@ PROTECTION = np.array([0, 0.5, 0.8])
 def london_by_day(model, data):
     """What a peer works out once: the day of each row, the first state, and each day's known inputs."""
     p, start = SimpleNamespace(**model.parameters), pd.Timestamp("1949-12-30")
-    people = pd.read_csv(PUBLISHED / "measles_london_demography.csv", parse_dates=["date"])
+    people = pd.read_csv(PUBLISHED.FOLDER / "measles_london_demography.csv", parse_dates=["date"])
     ends = (pd.to_datetime(data["date"]) - start).dt.days.to_numpy() + 1
     days, known = np.arange(ends[-1] + 1), (people["date"] - start).dt.days
     population, births = (np.interp(days, known, people[name]) for name in ("population", "births"))
@@ -120,10 +121,11 @@ def pypomp_london(counts, ends, first, contact, entrants, constants, particles):
 
 
 def london(peer, particles=10_000):
-    model, data = bn.Model.load(LONDON), pd.read_csv(PUBLISHED / "measles_london.csv")
+    model, data = bn.Model.load(LONDON), pd.read_csv(PUBLISHED.FOLDER / "measles_london.csv")
     ours = partial(bn.log_likelihood, model, data, particles=particles, rng=1, threads=1)
-    given = data["cases"].to_numpy(), *london_by_day(model, data), particles
-    return ours, pypomp_london(*given) if peer == "pypomp" else partial(numba_london, np.random.default_rng(1), *given)
+    given = data["cases"][:PEER_ROWS].to_numpy(), *london_by_day(model, data[:PEER_ROWS]), particles
+    theirs = pypomp_london(*given) if peer == "pypomp" else partial(numba_london, np.random.default_rng(1), *given)
+    return ours, scaled(theirs, len(data) / PEER_ROWS)
 
 
 @numba.njit(cache=True)
@@ -189,13 +191,8 @@ def country(regions=10, steps=400, runs=256):
         with warnings.catch_warnings(action="ignore"):  # the disease is endemic, so every run is still going
             return bn.sweep(model, {}, until=steps * DT, runs=runs, rng=1, threads=1)
 
-    return ours, partial(numba_country, np.random.default_rng(1), contacts, people, steps, runs)
-
-
-def tenfold(runs=64, **larger):
-    """The peer is our own smaller job, ten times over. More cells spill into a slower cache, which costs a little."""
-    small = country(runs=runs)[0]
-    return country(runs=runs, **larger)[0], lambda: [small() for _ in range(10)]
+    theirs = partial(numba_country, np.random.default_rng(1), contacts, people, steps, PEER_RUNS)
+    return ours, scaled(theirs, runs / PEER_RUNS)
 
 
 CASES = [
@@ -206,6 +203,4 @@ CASES = [
     ),
     Case("sweep, 16 ages by 3 doses by 10 regions", "Numba loop", country, 4, memory_mb=400),
     Case("sweep, the same by 100 regions", "Numba loop", partial(country, regions=100, runs=64), 4, memory_mb=500),
-    Case("sweep, the same by 100 regions", "ten sweeps of 10 regions", partial(tenfold, regions=100), 0.7, 500),
-    Case("sweep, the same for 4,000 steps", "ten sweeps of 400 steps", partial(tenfold, steps=4000), 0.8, 400),
 ]

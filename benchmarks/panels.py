@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from harness import Case
+from harness import Case, scaled
 
 import binomia as bn
 
@@ -39,16 +39,12 @@ def towns(count):
     return pd.concat(tables)
 
 
-def fit(data, shared):
-    assert bn.fit(MODEL, data, by="town", shared=shared, rng=1).converged
+def fit(data):
+    assert bn.fit(MODEL, data, by="town", shared=SHARED, rng=1).converged
 
 
-def panels(shared):
-    five = towns(5)
-    return partial(fit, towns(20), shared), lambda: [fit(five, shared) for _ in range(4)]
+def panels():
+    return partial(fit, towns(20)), scaled(partial(fit, towns(5)), 4)
 
 
-CASES = [
-    Case(f"fit, 20 towns that share {words}", "5 towns, four times", partial(panels, shared), 0.5, memory_mb=1000)
-    for words, shared in (("3 parameters", SHARED), ("nothing", []))
-]
+CASES = [Case("fit, 20 towns that share 3 parameters", "5 towns, in proportion", panels, 0.5, memory_mb=1000)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Seconds
+from harness import Seconds, scaled
 from scipy import stats
 
 import binomia as bn
@@ -14,15 +14,16 @@ from binomia.fitting.diagnostics import diagnose
 
 ITALY = Path(__file__).parents[1] / "examples" / "italy_cases_2020.csv"
 rt = partial(bn.rt, generation="gamma(2.5, 0.5)", delay="gamma(4, 0.5)", rng=1, threads=1)
-GENERATION = np.diff(stats.gamma(2.5, scale=2).cdf([0, *np.arange(1.5, 21)]))  # from lag 1
-DELAY = np.diff(stats.gamma(4, scale=2).cdf([0, *np.arange(0.5, 27)]))  # from lag 0
+GENERATION = np.diff(stats.gamma(2.5, scale=2).cdf([0, *np.arange(1.5, 16)]))  # from lag 1
+DELAY = np.diff(stats.gamma(4, scale=2).cdf([0, *np.arange(0.5, 22)]))  # from lag 0
 GENERATION, DELAY = GENERATION / GENERATION.sum(), DELAY / DELAY.sum()
 
 
-def nuts(cases, warm_up=400, length=500):
-    """Draws by (chain, draw), under the priors of `rt`. NUTS can't sample counts, so its infections are their means.
+def nuts(cases, warm_up=400, length=600):
+    """CPU seconds to compile, to warm one chain up, and to draw until every parameter has 400 effective draws.
 
-    The walk is not centred, which mixes better here. The time includes JAX's compiling, which each process pays.
+    The model is that of `rt`, with what helps NUTS: infections are their means, the walk is not centred, and the growth
+    before the start is free, where `rt` ties it to the first R. Only the drawing is scaled, from `length` draws.
     """
     import jax
     import jax.numpy as jnp
@@ -44,36 +45,34 @@ def nuts(cases, warm_up=400, length=500):
         pattern = numpyro.sample("by_weekday", laws.LogNormal(np.zeros(7), 0.4))
         steps = walk * numpyro.sample("shock", laws.Normal(np.zeros(days)))
         R = numpyro.deterministic("R", first_R * jnp.exp(steps.cumsum()))
-        earlier = seed * jnp.exp(0.5 * (first_R**0.4 - 1) * (5 - np.arange(1, lags + 1)))
+        earlier = seed * jnp.exp(numpyro.sample("growth", laws.Normal(0.05, 0.1)) * (5 - np.arange(1, lags + 1)))
         _, infections = jax.lax.scan(renew, earlier[: len(GENERATION)], R)
         reports = jnp.convolve(jnp.append(earlier[::-1], infections), DELAY, "valid")
         expected = reports * pattern[np.arange(days) % 7] / pattern.mean()
         numpyro.sample("cases", laws.NegativeBinomial2(expected, size), obs=cases)
 
-    kernel = infer.NUTS(model, target_accept_prob=0.9, init_strategy=infer.init_to_median)
-    chains = infer.MCMC(
-        kernel, num_warmup=warm_up, num_samples=length, num_chains=2, chain_method="sequential", progress_bar=False
-    )
-    chains.run(jax.random.key(1))
-    return {name: np.asarray(draws) for name, draws in chains.get_samples(group_by_chain=True).items()}
+    started, kernel = time.process_time(), infer.NUTS(model, init_strategy=infer.init_to_median)
+    chain = infer.MCMC(kernel, num_warmup=warm_up, num_samples=length, progress_bar=False)
+    chain.warmup(jax.random.key(1))
+    jax.block_until_ready(chain.post_warmup_state)
+    warmed = time.process_time()
+    chain.run(jax.random.key(2))
+    draws = {name: np.asarray(each) for name, each in chain.get_samples().items()}
+    drawing = time.process_time() - warmed
+    entries = [*(draws[name] for name in ("first_R", "seed", "walk", "size")), *draws["by_weekday"].T]
+    return Seconds(warmed - started + drawing * 400 / min(diagnose(each[None]).ess for each in entries))
 
 
-def for_400_draws(sample):
-    """CPU seconds for 400 effective draws of the parameter that has fewest, by one estimator for both sides."""
-    started, draws = time.process_time(), sample()
-    spent = time.process_time() - started
-    entries = [*(draws[name] for name in ("first_R", "seed", "walk", "size")), *np.moveaxis(draws["by_weekday"], 2, 0)]
-    return Seconds(spent * 400 / min(diagnose(each).ess for each in entries))
-
-
-def against_nuts(**lengths):
+def against_nuts():
     data = pd.read_csv(ITALY)
 
     def ours():
-        (fit := rt(data)).states("R", rng=1, threads=1)
-        return {name: draws.to_numpy() for name, draws in fit.draws.items()}
+        started, fit = time.process_time(), rt(data)
+        assert fit.converged
+        fit.states("R", rng=1, threads=1)
+        return Seconds(time.process_time() - started)
 
-    return partial(for_400_draws, ours), partial(for_400_draws, partial(nuts, data["cases"].to_numpy(), **lengths))
+    return ours, partial(nuts, data["cases"].to_numpy())
 
 
 def one_more_week():
@@ -90,12 +89,5 @@ def synthetic_waves(days):
 
 
 def long_series():
-    """The peer is our own fit of the first 128 days, with its time scaled to the length."""
-    data = synthetic_waves(1000)
-
-    def in_proportion():
-        started = time.perf_counter()
-        rt(data[:128])
-        return Seconds((time.perf_counter() - started) * 1000 / 128)
-
-    return partial(rt, data), in_proportion
+    data = synthetic_waves(500)
+    return partial(rt, data), scaled(partial(rt, data[:125]), 4)

@@ -1,7 +1,5 @@
-import os
-from pathlib import Path
-
 import matplotlib
+import published_data
 import pytest
 from hypothesis import settings
 from matplotlib import pyplot
@@ -15,11 +13,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def published():
-    """The folder of published data sets. Their licences keep them out of this repository."""
-    folder = Path(os.environ.get("BINOMIA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip("the published data sets aren't here; set BINOMIA_TEST_DATA to their folder")
-    return folder
+    if not published_data.FOLDER.is_dir():
+        pytest.skip(published_data.ABSENT)
+    return published_data.FOLDER
 
 
 @pytest.fixture

@@ -1,17 +1,13 @@
 """Two likelihoods that others have worked out, each as the mean of several filters."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
+from published_data import ABSENT, FOLDER, MODELS
 
 import binomia as bn
 
-DATA = Path(os.environ.get("BINOMIA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-
-@pytest.mark.skipif(not DATA.is_dir(), reason="the published data sets aren't here; set BINOMIA_TEST_DATA")
+@pytest.mark.skipif(not FOLDER.is_dir(), reason=ABSENT)
 @pytest.mark.filterwarnings("ignore:The filter collapsed")
 @pytest.mark.parametrize(
     ("model", "data", "particles", "low", "high"),
@@ -22,7 +18,7 @@ DATA = Path(os.environ.get("BINOMIA_TEST_DATA", Path(__file__).parents[2] / "sha
     ],
 )
 def test_the_likelihood_is_reproduced(model, data, particles, low, high):
-    model, data = DATA.parent / "models" / model, DATA / data
+    model, data = MODELS / model, FOLDER / data
     assert (
         low < np.mean([bn.log_likelihood(model, data, particles=particles, rng=seed).value for seed in range(3)]) < high
     )
