@@ -291,6 +291,28 @@ def test_a_row_out_of_reach_is_named_early():
     assert fit.evaluations < 20_000
 
 
+def test_a_wrong_model_that_the_guide_can_follow_is_given_up(monkeypatch):
+    monkeypatch.setattr("binomia.fitting.target._LAST_WORK", 1e9)
+    model = bn.Model(
+        dt=1,
+        time_unit="day",
+        compartments={"S": 6e7, "I": 200},
+        flows={"infection": {"from": "S", "to": "I", "rate": "beta * I / 6e7"}, "out": {"from": "I", "rate": 0.9}},
+        observations={"cases": "poisson(0.9 * infection)"},
+        priors={"beta": "loguniform(0.05, 3)"},
+    )
+    with pytest.warns(UserWarning, match="can't produce these data.*hardest to match.*negative_binomial"):
+        fit = bn.fit(model, COUNTS.with_name("italy_cases_2020.csv"), ess=5000, rng=1)
+    assert fit.evaluations < 4000
+
+
+def test_a_wrong_model_is_noted_though_its_fit_converges():
+    model = bn.Model(compartments={"X": 0}, observations={"y": "poisson(k)"}, priors={"k": "loguniform(1, 1e4)"})
+    with pytest.warns(UserWarning, match="can't produce these data"):
+        assert bn.fit(model, {"t": [1, 2, 3], "y": [100, 900, 200]}, rng=1).converged
+    assert not bn.fit(model, {"t": [1, 2, 3], "y": [330, 470, 400]}, rng=1).notes
+
+
 @pytest.mark.parametrize("revised", [False, True])
 def test_an_update_agrees_with_a_fresh_fit(school, revised):
     counts = pd.read_csv(COUNTS)

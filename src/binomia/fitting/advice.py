@@ -11,13 +11,14 @@ from binomia.filtering.likelihood import hardest_rows
 from binomia.fitting.diagnostics import HIGHEST_R_HAT
 from binomia.fitting.draws import Sampled
 from binomia.fitting.target import Target
-from binomia.fitting.tuning import HARMFUL_NOISE, blind_record
+from binomia.fitting.tuning import HARMFUL_NOISE, blind_record, is_refuted
 from binomia.fitting.unknowns import EDGE
 from binomia.models.laws import Law
 
 _NEIGHBOURS = 96
 _SUSPECT, _FAR_IN_THE_TAIL = 2.3, 3.3  # as normal scores: one in 100, and in 2,000
 _PILED, _RIDGE = 1.2, 0.95
+_TRY_LONGER = " Set the option budget to try for longer."
 
 
 def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
@@ -37,15 +38,15 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
         f"the aim is at least {ess}, and under {HIGHEST_R_HAT}."
     )
     if target.noise_found > HARMFUL_NOISE:
-        order = np.argsort(sampled.trace.log_posterior(), axis=None)
-        rows = hardest_rows(target.observed, blind_record(target, sampled.trace.z.reshape(len(order), -1)[order[-4:]]))
         problems.append(
-            f"Even at the best parameters, few runs follow the data; the hardest to match is {rows}. Check those rows, "
-            "or allow more scatter: negative_binomial(mean, size) with a prior on the size, or noise in the rates."
-            + " Set the option budget to try for longer."
-            * (target.spent < 1 and not target.has_own_budget)
+            f"Even at the best parameters, few runs follow the data; {_on_rows(target, sampled)}"
+            + _TRY_LONGER * (target.spent < 1 and not target.has_own_budget)
         )
-    if target.spent >= 1:
+    if is_refuted(target):
+        problems.insert(0, _on_refutation(target, sampled))
+    if is_refuted(target) and not target.has_own_budget:
+        problems[-1] += _TRY_LONGER
+    elif target.spent >= 1:
         problems.append(
             f"The budget ran out after {target.evaluations:,} evaluations of the likelihood. Set the option budget to "
             f"{float(f'{max(5 * target.evaluations, 50_000):.1g}'):.0f}, narrow the priors, or fit fewer parameters."
@@ -56,7 +57,8 @@ def problems_of(target: Target, sampled: Sampled, ess: int) -> list[str]:
 def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
     """What to know even of draws that can be trusted."""
     z = sampled.trace.z.reshape(-1, target.dimension)
-    notes = list(_on_bad_values(target, sampled, z))
+    notes = [_on_refutation(target, sampled)] if converged and is_refuted(target) else []
+    notes += _on_bad_values(target, sampled, z)
     priors = target.unknowns.marginals()
     for name, values, scores in zip(
         target.unknowns.labels, target.unknowns.flat(target.unknowns.values(z)).T, z.T, strict=True
@@ -84,6 +86,22 @@ def notes_on(target: Target, sampled: Sampled, converged: bool) -> list[str]:
             f"(correlation up to {abs(correlations).max():.3f})."
         )
     return notes
+
+
+def _on_refutation(target: Target, sampled: Sampled) -> str:
+    return (
+        "The model can't produce these data: even at its best parameters, they are far less likely than under a blind "
+        f"guess (by {target.shortfall:,.0f} in the log); {_on_rows(target, sampled)}"
+    )
+
+
+def _on_rows(target: Target, sampled: Sampled) -> str:
+    order = np.argsort(sampled.trace.log_posterior(), axis=None)
+    rows = hardest_rows(target.observed, blind_record(target, sampled.trace.z.reshape(len(order), -1)[order[-4:]]))
+    return (
+        f"the hardest to match is {rows}. Check those rows, or allow more scatter: negative_binomial(mean, size) with "
+        "a prior on the size, or noise in the rates."
+    )
 
 
 def _on_bad_values(target: Target, sampled: Sampled, z: Floats) -> Iterator[str]:

@@ -9,7 +9,7 @@ from binomia.fitting.modes import find_modes
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import FEWEST_PARTICLES, Target
 from binomia.fitting.tempering import WARM_UP_SHARE, warm_up
-from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, is_contradicted, tune
+from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, is_contradicted, is_refuted, tune
 from binomia.fitting.unknowns import EDGE
 from binomia.fitting.updating import Earlier, carried_on
 from binomia.fitting.weights import resample
@@ -33,7 +33,10 @@ def update(target: Target, earlier: Earlier, ess: int, progress: Progress) -> Sa
         return sampled
     if carried and sampled:
         return sampled._replace(log_evidence=min(carried.log_evidence, sampled.log_evidence, key=lambda x: x.se))
-    return _by_importance(target, proposal, ess, progress, screen=False) or sample(target, ess, progress)
+    tune(target, proposal.typical(64))
+    is_apt = target.noise_found <= HARMFUL_NOISE and not is_refuted(target)
+    sampled = importance.sample(target, proposal, ess, progress, screen=False) if is_apt else None
+    return sampled or sample(target, ess, progress)
 
 
 def sample(target: Target, ess: int, progress: Progress) -> Sampled:
@@ -70,5 +73,7 @@ def _by_importance(
     tune(target, proposal.typical(64))
     if target.noise_found > HARMFUL_NOISE:
         return None
+    if is_refuted(target):
+        target.lose_hope()
     screen = screen and target.near is not None and target.work > 6 * target.work_of_a_guess
     return importance.sample(target, proposal, ess, progress, screen=screen)

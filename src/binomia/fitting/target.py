@@ -79,6 +79,7 @@ class Target:
         self.evaluations, self.budget, self.noise_found = 0, budget or _MOST_EVALUATIONS, 0.0
         self.has_own_budget, self.can_fail = budget is not None, False
         self.bad_value: str | None = None
+        self._highest = -math.inf
         self.near: Floats | None = None
         self._work, self._most_work = 0.0, _WORK if budget is None else math.inf
 
@@ -101,6 +102,15 @@ class Target:
         """As many as leave the budget enough evaluations to converge."""
         most = self._most_work / _FEWEST_EVALUATIONS / self._filter.work_per_particle
         return int(np.clip(most, 4 * FEWEST_PARTICLES, MOST_PARTICLES)) // 32 * 32
+
+    @property
+    def shortfall(self) -> float:
+        """How far the best log-likelihood so far is below that of a law that knows nothing: 1 / ((y + 1) (y + 2)).
+
+        Counts that came from the model fall k short with a chance of under exp(-k), by Markov's inequality.
+        """
+        counts = self.observed.counts
+        return -float(np.nansum(np.log((counts + 1) * (counts + 2)))) - self._highest
 
     def affordable(self, share: float) -> int:
         """The evaluations that this share of the whole budget pays for, with the present particles."""
@@ -176,7 +186,9 @@ class Target:
 
         def run() -> Filtered:
             generator = np.random.default_rng(seed)
-            return self._filter.run(values, self.particles, generator, self.threads, near=self.near, paths=ends)
+            filtered = self._filter.run(values, self.particles, generator, self.threads, near=self.near, paths=ends)
+            self._highest = max(self._highest, filtered.log_likelihoods.max(initial=-math.inf))
+            return filtered
 
         try:
             return run()

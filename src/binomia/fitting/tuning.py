@@ -53,6 +53,11 @@ def is_contradicted(target: Target, z: Floats) -> bool:
     return bool(((record[:, EFFECTIVE] < 5) & (record[:, LOG_MEAN] < _ABSURD)).any())
 
 
+def is_refuted(target: Target) -> bool:
+    """Whether a filter can follow the data, but finds that the model all but rules them out."""
+    return target.noise_found <= HARMFUL_NOISE and target.shortfall > -_ABSURD
+
+
 def blind_record(target: Target, z: Floats) -> Floats:
     """What the best of some bootstrap filters records of each row, which shows the rows that are hard to produce."""
     before = target.is_guided, target.particles
