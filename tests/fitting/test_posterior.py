@@ -302,7 +302,7 @@ def test_a_wrong_model_that_the_guide_can_follow_is_given_up(monkeypatch):
         priors={"beta": "loguniform(0.05, 3)"},
     )
     with pytest.warns(UserWarning, match="can't produce these data.*hardest to match.*negative_binomial"):
-        fit = bn.fit(model, COUNTS.with_name("italy_cases_2020.csv"), ess=5000, rng=1)
+        fit = bn.fit(model, COUNTS.replace("boarding_school", "italy_cases_2020"), ess=5000, rng=1)
     assert fit.evaluations < 4000
 
 

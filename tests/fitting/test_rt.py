@@ -45,8 +45,14 @@ def test_it_finds_R_its_change_and_the_weekly_pattern(fit):
     assert (pattern[..., 6] / pattern.mean(axis=-1)).mean() == pytest.approx(0.5, abs=0.06)
 
 
+def test_R_is_drawn_towards_1_in_forecasts(fit):
+    for changes, kept in (({}, 0.95**14), ({"damping": 0}, 1)):
+        R = fit.forecast(until=56, changes=changes | {"walk": 0}, runs=5, keep="R", rng=1)["R"].to_numpy()
+        assert R[:, -1] == pytest.approx(R[:, 0] ** kept)
+
+
 def test_runs_that_explode_are_capped(fit):
-    future = fit.forecast(until=1500, changes={"walk": 0.5}, runs=40, keep="infection", rng=1)
+    future = fit.forecast(until=1500, changes={"walk": 0.5, "damping": 0}, runs=40, keep="infection", rng=1)
     assert future["infection"].max() == pytest.approx(1e9, rel=1e-3)
 
 

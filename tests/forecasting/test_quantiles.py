@@ -117,6 +117,17 @@ def test_units_share_a_reference_date(panel):
         bn.quantiles(future.sum("location"))
 
 
+def test_a_total_adds_up_each_run_before_its_quantiles_are_taken(panel):
+    future = panel.forecast(until="2024-03-10", runs=101, rng=1)
+    with pytest.warns(UserWarning, match="Left out the period to 2024-02-25 in location 'all'"):
+        table = bn.quantiles(future, period="week", levels=[0.05, 0.5, 0.95], total="all")
+    rows = table.query("location == 'all' and target == 'cases' and horizon == 2")
+    week = future["cases"].where(future["date"] > np.datetime64("2024-03-03")).sum(["time", "location"])
+    assert rows["value"].tolist() == np.sort(week)[[5, 50, 95]].tolist()
+    with pytest.raises(bn.InputError, match="new label"):
+        bn.quantiles(future, total="US")
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_submission_has_the_hubs_columns_types_and_rising_quantiles(panel, cli, tmp_path, suffix):
     panel.save(saved := tmp_path / "fit.nc")

@@ -23,7 +23,7 @@ from binomia.fitting.result import Fit
 from binomia.forecasting import forecasts
 from binomia.forecasting.records import Record
 from binomia.forecasting.scores import baseline, scored
-from binomia.forecasting.submissions import HUB_LEVELS, TASK, period_quantiles, periods_for, with_dates
+from binomia.forecasting.submissions import HUB_LEVELS, TASK, as_quantiles, period_totals, periods_for, with_dates
 from binomia.forecasting.totals import Periods, exact, moved
 from binomia.models.model import Model
 from binomia.models.schema import within
@@ -44,6 +44,7 @@ class _Known(NamedTuple):
     observed: Observed
     periods: Periods
     until: float
+    is_rt: bool
 
 
 class _Task(NamedTuple):
@@ -144,7 +145,7 @@ def _known_at(fit: Fit, origin: Any, horizon: float, period: Any, week_ends: Any
     first = moved(np.array([periods.reference]), periods.span, 1)
     if (calendar.times(first) if calendar else first)[0] > until + 1e-6:
         raise InputError(f"a horizon of {horizon:g} stops before the first period ends, at {spell(first[0])}")
-    return _Known(model, observed, periods, until)
+    return _Known(model, observed, periods, until, fit.is_rt)
 
 
 def _holding_columns(model: Model, now: float, until: float) -> Model:
@@ -187,12 +188,11 @@ def _forecast(task: _Task, cancellation: Cancellation = NEVER) -> dict[Label, pd
             ((label, known),) = task.units.items()
             mine = effort._replace(seed=seed_of(effort.seed, label))
             fields = {label: estimate(known.model, known.observed, mine, progress=Quiet(cancellation))}
-        for label, (model, observed, periods, until) in task.units.items():
-            fit, seed = Fit(**fields[label], options={}), seed_of(effort.seed + 1, label)
-            runs = forecasts.forecast(fit, until, task.runs, {}, None, None, seed, effort.threads)
-            table = period_quantiles(
-                runs, Record.of(model, observed), forecasts.observed_names(model), periods, _LEVELS
-            )
+        for label, known in task.units.items():
+            fit, seed = Fit(**fields[label], options={}, is_rt=known.is_rt), seed_of(effort.seed + 1, label)
+            runs = forecasts.forecast(fit, known.until, task.runs, {}, None, None, seed, effort.threads)
+            record, names = Record.of(known.model, known.observed), forecasts.observed_names(known.model)
+            table = as_quantiles(period_totals(runs, record, names, known.periods), known.periods, _LEVELS)
             found[label] = table.assign(warning="not converged" if problems or fit.problems else "")
     except (ValueError, ArithmeticError, MemoryError) as error:
         return str(error) or type(error).__name__
@@ -200,8 +200,8 @@ def _forecast(task: _Task, cancellation: Cancellation = NEVER) -> dict[Label, pd
 
 
 def _scores(task: _Task, label: Label, quantiles: pd.DataFrame, truth: Record) -> pd.DataFrame:
-    model, observed, periods, _ = task.units[label]
-    past, parts = Record.of(model, observed), []
+    known = task.units[label]
+    periods, past, parts = known.periods, Record.of(known.model, known.observed), []
     for target, rows in quantiles.groupby("target", sort=False):
         tasks, values = rows.iloc[:: len(_LEVELS)].reset_index(drop=True), rows["value"].to_numpy()
         horizons, levels = tasks["horizon"].to_numpy(), rows["output_type_id"].to_numpy()

@@ -18,6 +18,9 @@ from binomia.tables.reading import Data
 
 Reader = Callable[..., tuple[Model, Observed]]  # called as `read_observed` is
 
+# Growth and decline don't last, so past the last row R is drawn towards 1: its log is halved in about two weeks.
+IN_FORECASTS = {"damping": 0.05}
+
 _EARLY_DAYS = 7
 _SHORTEST_GENERATION, _LONGEST_MEAN = 0.99, 365  # days, allowing for a rough mean
 _QUIET_DAY, _ENOUGH_TO_TELL = 0.25, 20  # a share of the usual count, and a number of cases

@@ -19,7 +19,7 @@ from binomia.fitting import storage
 from binomia.fitting.diagnostics import Diagnosis, diagnose, distinct_draws
 from binomia.fitting.estimation import Effort, estimate
 from binomia.fitting.evidence import LogEvidence
-from binomia.fitting.renewal import reader
+from binomia.fitting.renewal import IN_FORECASTS, reader
 from binomia.fitting.summaries import Summarised
 from binomia.fitting.unknowns import Unknowns
 from binomia.fitting.updating import Earlier, check_continues
@@ -73,6 +73,10 @@ class Fit(Posterior, Summarised):
     def cumulative(self) -> tuple[str, ...] | None:
         """The columns that the option `cumulative` marked as running totals, or None if it wasn't given."""
         return self.observed.cumulative
+
+    @property
+    def usual_changes(self) -> Mapping[str, float]:
+        return IN_FORECASTS if self.is_rt else {}
 
     def quantities(self) -> dict[str, Floats]:
         """The draws of each row of the summary, by (chain, draw). A list gives a row for each entry, as name[label]."""

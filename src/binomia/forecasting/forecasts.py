@@ -91,10 +91,8 @@ class _Future:
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
         values, states = fit.choose(runs, seed)
         self._values = {name: each for name, each in values.items() if name not in changes and name in model.parameters}
-        varied, sizes = (
-            {name: model.unknowns[name] for name in self._values},
-            {name: each.shape[-1] for name, each in states.items()},
-        )
+        varied = {name: model.unknowns[name] for name in self._values}
+        sizes = {name: each.shape[-1] for name, each in states.items()}
         process = passes.resumed(passes.with_tallies(build(model, varied, start=fit.observed.start, state=sizes)))
         self._process, self._kept, self._arguments = process, Kept(process, keep), passes.observed_arguments(process)
         for name in (name for name, size in process.state.items() if size != sizes[name]):
@@ -211,7 +209,7 @@ def _changed(fit: Posterior, changes: Mapping[str, Any]) -> Model:
                 f"changing {quote(name)} can't affect a forecast, which starts from the fitted counts at the last row; "
                 "change a parameter that a flow or an observation uses"
             )
-    if not changes:
+    if not (changes := {**fit.usual_changes, **changes}):
         return model
     if calendar and not model.calendar:  # so that the changes can have dates
         model = Model(**model.to_dict(), start=spell(calendar.origin - calendar.lead * (not fit.of_days)))

@@ -36,6 +36,11 @@ class Posterior:
         calendar, times = self.observed.calendar, times_of(self.model, self.observed.steps, start=self.observed.start)
         return calendar is not None and not has_time_of_day(calendar.dates(times)).any()
 
+    @property
+    def usual_changes(self) -> Mapping[str, float]:
+        """Those that a forecast makes to the parameters, unless it is told otherwise."""
+        return {}
+
     def choose(self, runs: int, seed: int) -> tuple[dict[str, Floats], dict[str, Floats]]:
         """For each run, one draw's unknowns and its end state. No draw is used again until all have been."""
         shape = self.draws.sizes["chain"], self.draws.sizes["draw"]

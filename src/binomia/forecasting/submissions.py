@@ -1,5 +1,7 @@
 """A forecast as quantiles, in the hubverse's format for model output."""
 
+import functools
+import operator
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -28,13 +30,15 @@ def quantiles(
     reference_date: Any = None,
     levels: Iterable[float] = HUB_LEVELS,
     target: str | None = None,
+    total: str | None = None,
 ) -> pd.DataFrame:
     """The quantiles of each observation's total over each `period` that ends within a fit's forecast.
 
     Each run is summed first, and a period that has begun is completed with the rows observed. By default the periods
     are the data's rows. Weeks end on the day `week_ends`, or else on that of `reference_date`, of weekly rows, or on
     Sunday. `horizon` counts periods from `reference_date`, by default the end of the last whole one observed.
-    `target` is a name to give in place of the only observation's.
+    `target` is a name to give in place of the only observation's. `total` is a label under which to add the
+    quantiles of the sum over a panel's units.
     """
     (records, names, by), levels = carried_by(forecast), _checked_levels(levels)
     names = {column: name for column, name in names.items() if name in forecast}
@@ -50,8 +54,13 @@ def quantiles(
         units = {str(label): forecast.isel({by: at}) for at, label in enumerate(forecast[by].to_numpy())}
     latest, unit = max((records[x] for x in units), key=lambda x: x.last), forecast.attrs.get("time_unit", "time")
     periods, parts, unknown = periods_for(latest, latest.last, period, week_ends, unit, reference_date), [], []
-    for label, runs in units.items():
-        part = period_quantiles(runs, records[label], names, periods, levels)
+    totals = {label: period_totals(runs, records[label], names, periods) for label, runs in units.items()}
+    if total is not None:
+        if not by or str(total) in totals:
+            raise InputError(f"total must be a new label for the sum over a panel's units, not {quote(total)}")
+        totals[str(total)] = functools.reduce(operator.add, totals.values())
+    for label, each in totals.items():
+        part = as_quantiles(each, periods, levels)
         unknown += [(label, end) for end in part.loc[part["value"].isna(), "target_end_date"].unique()]
         parts.append(part.dropna().assign(**{by: label} if by else {}))
     table = pd.concat(parts, ignore_index=True)
@@ -82,11 +91,9 @@ def periods_for(record: Record, now: Any, period: Any, week_ends: Any, unit: str
     return periods
 
 
-def period_quantiles(
-    forecast: xr.Dataset, record: Record, names: Mapping[str, str], periods: Periods, levels: Floats
-) -> pd.DataFrame:
-    """One unit's rows, with NaN for a period whose total is unknown."""
-    times, parts = exact(forecast["date" if "date" in forecast.coords else "time"]), []
+def period_totals(forecast: xr.Dataset, record: Record, names: Mapping[str, str], periods: Periods) -> pd.DataFrame:
+    """One unit's, with a row for each (target, horizon) and a column for each run. Those that are unknown are NaN."""
+    times, parts = exact(forecast["date" if "date" in forecast.coords else "time"]), {}
     if times.min() > record.last:
         raise InputError(f"the forecast must begin at the last row, {spell(record.last)}; select from the quantiles")
     whole = periods.number(np.array([record.last]))
@@ -96,12 +103,17 @@ def period_quantiles(
         horizons, totals = periods.totals(rows)
         if len(horizons) < max(periods.number(rows.bounds[-1:])[0] - whole[0], 1):
             raise _no_whole_periods(periods, whole, rows.bounds)
-        values = np.quantile(totals, levels, axis=0, method="inverted_cdf")
-        task = (periods.reference, column, horizons.astype(np.int32), periods.ends(horizons))
-        part = pd.DataFrame(dict(zip(TASK, task, strict=True))).iloc[np.repeat(range(len(horizons)), len(levels))]
-        output = ("quantile", np.tile(levels, len(horizons)), values.T.ravel())
-        parts.append(part.assign(**dict(zip(OUTPUT, output, strict=True))))
-    return pd.concat(parts, ignore_index=True)
+        parts[column] = pd.DataFrame(totals.T, horizons)
+    return pd.concat(parts)
+
+
+def as_quantiles(totals: pd.DataFrame, periods: Periods, levels: Floats) -> pd.DataFrame:
+    """The rows for some `period_totals`."""
+    values = np.quantile(totals.to_numpy(), levels, axis=1, method="inverted_cdf")
+    targets, horizons = (totals.index.get_level_values(level).to_numpy().repeat(len(levels)) for level in (0, 1))
+    task = (periods.reference, targets, horizons.astype(np.int32), periods.ends(horizons))
+    output = ("quantile", np.tile(levels, len(totals)), values.T.ravel())
+    return pd.DataFrame(dict(zip(TASK + OUTPUT, task + output, strict=True)))
 
 
 def with_dates(table: pd.DataFrame) -> pd.DataFrame:
