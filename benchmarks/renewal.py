@@ -23,7 +23,8 @@ def nuts(cases, warm_up=400, length=600):
     """CPU seconds to compile, to warm one chain up, and to draw until every parameter has 400 effective draws.
 
     The model is that of `rt`, with what helps NUTS: infections are their means, the walk is not centred, and the growth
-    before the start is free, where `rt` ties it to the first R. Only the drawing is scaled, from `length` draws.
+    before the start is free, where `rt` ties it to the first R. The weekdays, which are known only as shares, have a
+    dense mass. Only the drawing is scaled, from `length` draws.
     """
     import jax
     import jax.numpy as jnp
@@ -51,7 +52,8 @@ def nuts(cases, warm_up=400, length=600):
         expected = reports * pattern[np.arange(days) % 7] / pattern.mean()
         numpyro.sample("cases", laws.NegativeBinomial2(expected, size), obs=cases)
 
-    started, kernel = time.process_time(), infer.NUTS(model, init_strategy=infer.init_to_median)
+    kernel = infer.NUTS(model, init_strategy=infer.init_to_median, dense_mass=[("by_weekday",)])
+    started = time.process_time()
     chain = infer.MCMC(kernel, num_warmup=warm_up, num_samples=length, progress_bar=False)
     chain.warmup(jax.random.key(1))
     jax.block_until_ready(chain.post_warmup_state)

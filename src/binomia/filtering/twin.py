@@ -6,6 +6,7 @@ which is good for finding modes and is never an answer. See Guarniero, Johansen 
 Franks (2020).
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -108,14 +109,14 @@ class Twin:
         lanes = np.minimum(np.arange(-(-count // LANES) * LANES), count - 1)
         inputs, last = {name: values[lanes] for name, values in inputs.items()}, int(self._steps[-1])
         start = self._beginning.run(0, np.zeros(len(lanes), np.uint64), inputs, [0])[:, 0].T
-        law = np.zeros((last + 1, self.layout.entries, len(lanes)))
+        law = aligned_zeros((last + 1) * self.layout.entries * len(lanes)).reshape(last + 1, -1, len(lanes))
         if near is None:
             self._work_forwards(inputs, start, law, cancellation)
         else:
             law[: len(near)] = near[: len(law)]
         places = self._places if promising else np.full(last, -1)
         ahead = np.zeros((places.max() + 1, self.layout.states + 1, self.layout.states, len(lanes)))
-        value, _ = self._improve(
+        value = self._improve(
             inputs | {passes.STATE: start}, law, range(last), places, ahead, tolerance, _ROUNDS, cancellation
         )
         failed = ~np.isfinite(value)
@@ -129,8 +130,8 @@ class Twin:
         for end in range(_STRIDE, len(steps) - 1 + _STRIDE * (len(steps) > _STRIDE), _STRIDE):
             window = range(steps[max(end - _WINDOW, 0)], steps[min(end, len(steps) - 1)])
             places, given = np.full(len(window), -1), inputs | {passes.STATE: state}
-            _, slopes = self._improve(given, law, window, places, nothing, 1.0, _ROUNDS_IN_A_WINDOW, cancellation)
-            state = slopes[steps[max(end + _STRIDE - _WINDOW, 0)] - window.start, 1 : 1 + self.layout.states].T.copy()
+            self._improve(given, law, window, places, nothing, 1.0, _ROUNDS_IN_A_WINDOW, cancellation)
+            state = law[steps[max(end + _STRIDE - _WINDOW, 0)], : self.layout.states].T.copy()
 
     def _improve(
         self,
@@ -142,13 +143,14 @@ class Twin:
         tolerance: float,
         rounds: int,
         cancellation: Cancellation,
-    ) -> tuple[Floats, Floats]:
-        """Gauss-Newton on `law`, over these steps. Return the Laplace values, and the best paths' slopes."""
+    ) -> Floats:
+        """Gauss-Newton on `law`, over these steps. Return the Laplace values."""
         lanes, states = law.shape[-1], self.layout.states
         given = self._program.pack(np.zeros(lanes, np.uint64), inputs | {PACE: np.zeros(1)})
         pace, summary = given[self._program.inputs[PACE][0]], np.zeros((2, lanes))
         scratch = aligned_zeros(scratch_size(states, self.layout.scores, self._residuals))
-        best, trial = np.empty((2, len(steps), self._program.outputs, lanes))
+        shape = len(steps), self._program.outputs, lanes
+        trial = aligned_zeros(math.prod(shape)).reshape(shape)
         value, going = np.full(lanes, -np.inf), np.ones(lanes, bool)
         pattern = self._starts, self._rows, states, self._residuals
         options: dict[str, Any] = {"first_step": steps.start, "series": self._series, "cancellation": cancellation}
@@ -157,12 +159,10 @@ class Twin:
                 self._program.run_packed(0, given, steps, feed=law, out=trial.swapaxes(0, 1), **options)
                 found = trial[:, 0].sum(axis=0)
                 better = going & (found > value) if attempt else going
-                if better.any():
-                    trial[..., ~better] = best[..., ~better]
-                    best, trial, value = trial, best, np.where(better, found, value)
-                    look_ahead(best, *pattern, places, law[steps.start :], ahead, summary, scratch)
+                value = np.where(better, found, value)
+                look_ahead(trial, *pattern, places, better * 1.0, law[steps.start :], ahead, summary, scratch)
                 pace[:] = np.where(better, np.minimum(2 * pace, 1), pace / 4) if attempt else 1
                 going = going & (summary[0] > tolerance) & (pace > _SLOWEST_PACE) & np.isfinite(value)
                 if not going.any() or cancellation.flag[0]:
                     break
-            return value + np.minimum(summary[0], tolerance) + summary[1], best
+            return value + np.minimum(summary[0], tolerance) + summary[1]
