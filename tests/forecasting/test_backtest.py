@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import binomia as bn
 from binomia.fitting import backtesting
@@ -86,11 +87,20 @@ class Pickling(ThreadPoolExecutor):
         return super().submit(*pickle.loads(pickle.dumps(call)))
 
 
-def test_a_forecast_depends_on_neither_the_workers_nor_the_other_origins(fit, result):
+def test_a_forecast_depends_on_neither_the_workers_nor_the_later_origins(fit, result):
     with Pickling(2) as executor:
         assert bn.backtest(fit, **WEEKLY, executor=executor).equals(result)
-    alone = bn.backtest(fit, **WEEKLY | {"origins": [24]}, threads=2)
-    assert alone.equals(result[2:].reset_index(drop=True))
+    assert bn.backtest(fit, **WEEKLY | {"origins": [14]}, threads=2).equals(result[:2])
+
+
+def test_origins_that_update_each_other_have_the_exact_forecasts():
+    """Under a gamma prior the forecast is negative binomial. A quartile's Monte Carlo error is under 0.5 counts."""
+    rising = ROWS.assign(cases=ROWS["cases"] + np.arange(35))
+    fit = bn.fit(MODEL.replace(level="gamma(2, 0.2)"), rising, time="date", cumulative=False, rng=1)
+    found = bn.backtest(fit, origins=range(2, 34, 4), horizon=1, runs=4000, rng=1)
+    rows = np.arange(2, 34, 4)[:, None]
+    exact = stats.nbinom(2 + rising["cases"].cumsum().to_numpy()[rows - 1], (0.2 + 2 * rows) / (2.2 + 2 * rows))
+    assert np.abs(found[["q25", "median", "q75"]] - exact.ppf([0.25, 0.5, 0.75])).max(axis=None) <= 1
 
 
 @pytest.mark.parametrize("shared", [None, "level"])

@@ -61,7 +61,7 @@ def log_likelihood(
     particles: float = 10_000,
     rng: Seed = None,
     threads: int | None = None,
-    **reading: str | None,
+    **reading: Any,
 ) -> LogLikelihood:
     """The log-likelihood of the data at the model's parameters, from one run of a particle filter.
 

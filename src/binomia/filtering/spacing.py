@@ -53,6 +53,6 @@ class Spacing:
         return f"{amount:.6g} {unit.removesuffix('s')}{'s' * (not math.isclose(amount, 1))}"
 
 
-def median_gap(places: Integers) -> int:
+def median_gap(places: NDArray[Any]) -> int:
     gaps = np.diff(places) if len(places) > 1 else places
     return int(np.sort(gaps)[len(gaps) // 2])

@@ -1,4 +1,4 @@
-"""How well a fit's model would have forecast: it is fitted afresh to what was known at each of some past times."""
+"""How well a fit's model would have forecast: it is fitted again to what was known at each of some past times."""
 
 import math
 import warnings
@@ -20,6 +20,7 @@ from binomia.fitting.panel_result import PanelFit
 from binomia.fitting.panel_units import Quiet
 from binomia.fitting.renewal import suited
 from binomia.fitting.result import Fit
+from binomia.fitting.updating import Earlier
 from binomia.forecasting import forecasts
 from binomia.forecasting.records import Record
 from binomia.forecasting.scores import baseline, scored
@@ -31,10 +32,13 @@ from binomia.models.timeline import MAX_STEPS, times_of
 from binomia.progress import Progress
 from binomia.tables.calendars import Calendar, one_time
 from binomia.tables.periods import spell
-from binomia.workers import NEVER, Cancellation, check_executor, on_executor, on_threads
+from binomia.workers import NEVER, Cancellation, check_executor, on_executor, on_threads, pieces
 
 _LEVELS = np.array(HUB_LEVELS)
+_IN_A_ROW = 6  # origins whose fits each update the one before. More would save little, and leave workers idle
 _SHOWN = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+
+_Result = dict[Label, pd.DataFrame] | str  # each unit's quantiles, or why there are none
 
 
 class _Known(NamedTuple):
@@ -56,6 +60,13 @@ class _Task(NamedTuple):
     runs: int
 
 
+class _Job(NamedTuple):
+    row: int
+    task: _Task
+    earlier: Earlier | None
+    threads: int
+
+
 def backtest(
     fit: Fit | PanelFit,
     *,
@@ -74,7 +85,8 @@ def backtest(
 
     The result is as from `score`, with each forecast's `origin`, q05 q25 median q75 q95, and `baseline_wis`: the score
     of the last whole period's count, spread by past changes. No later row bears on a forecast, so a series that is a
-    column of the data keeps its last value. The fits are shared among `threads`, or sent to an `executor`.
+    column of the data keeps its last value. Most fits are updates of the one before. They are shared among `threads`,
+    or sent to an `executor`.
     """
     if not isinstance(fit, Fit | PanelFit):
         raise InputError(f"backtest takes a fit, as from fit, rt or Fit.load, not {quote(fit)}")
@@ -160,43 +172,54 @@ def _holding_columns(model: Model, now: float, until: float) -> Model:
     return Model(**keys) if columns else model
 
 
-def _results(tasks: list[_Task], threads: int, executor: Executor | None) -> list[Any]:
+def _results(tasks: list[_Task], threads: int, executor: Executor | None) -> list[_Result]:
+    """The tasks of the same units are cut into rows. Each round takes the next one of every row."""
     is_joint = bool(tasks[0].shared) and not executor  # such a fit uses all the threads, and has a bar of its own
-    each = threads if is_joint else 1 if executor else max(threads // len(tasks), 1)
-    sent = [task._replace(effort=task.effort._replace(threads=each)) for task in tasks]
-    latest_first, results = sent[::-1], {}  # the longest fits, so that the workers finish together
-    if executor:
-        running = on_executor(_forecast, latest_first, executor)
-    else:
-        running = on_threads(_forecast, latest_first, 0 if is_joint else threads)
-    with Quiet() if is_joint else Progress("Backtesting", len(tasks)) as progress, running as finished:
-        for task, result in finished:
-            results[id(task)] = result
-            progress.update(len(results))
-    return [results[id(task)] for task in sent]
+    by_units: dict[tuple[Label, ...], list[_Task]] = {}
+    for task in tasks:
+        by_units.setdefault(tuple(task.units), []).append(task)
+    rows = [mine[part] for mine in by_units.values() for part in pieces(0, len(mine), _IN_A_ROW)]
+    results, latest = dict[int, _Result](), dict[int, Earlier | None]()
+    with Quiet() if is_joint else Progress("Backtesting", len(tasks)) as progress:
+        for turn in range(_IN_A_ROW):
+            due = {at: row[turn] for at, row in enumerate(rows) if turn < len(row)}
+            each = threads if is_joint else 1 if executor else max(threads // max(len(due), 1), 1)
+            jobs = [_Job(at, due[at], latest.pop(at, None), each) for at in reversed(due)]  # the longest first
+            workers = 0 if is_joint else threads
+            with on_executor(_forecast, jobs, executor) if executor else on_threads(_forecast, jobs, workers) as done:
+                for job, (result, earlier) in done:
+                    results[id(job.task)], latest[job.row] = result, earlier
+                    progress.update(len(results))
+    return [results[id(task)] for task in tasks]
 
 
-def _forecast(task: _Task, cancellation: Cancellation = NEVER) -> dict[Label, pd.DataFrame] | str:
-    """Each unit's quantiles, or why there are none."""
-    effort, problems, found = task.effort, tuple[str, ...](), {}
+def _forecast(job: _Job, cancellation: Cancellation = NEVER) -> tuple[_Result, Earlier | None]:
+    """With what the next origin can start from."""
+    task, problems = job.task._replace(effort=job.task.effort._replace(threads=job.threads)), tuple[str, ...]()
     try:
         if task.by and task.shared:
             parts = {label: (known.model, known.observed) for label, known in task.units.items()}
-            estimates = estimate_units(parts, task.by, task.shared, effort)
+            estimates = estimate_units(parts, task.by, task.shared, task.effort)
             fields, problems = estimates.fields, estimates.problems
         else:
             ((label, known),) = task.units.items()
-            mine = effort._replace(seed=seed_of(effort.seed, label))
-            fields = {label: estimate(known.model, known.observed, mine, progress=Quiet(cancellation))}
+            effort = task.effort._replace(seed=seed_of(task.effort.seed, label))
+            fields = {label: estimate(known.model, known.observed, effort, job.earlier, Quiet(cancellation))}
+        found = {}
         for label, known in task.units.items():
-            fit, seed = Fit(**fields[label], options={}, is_rt=known.is_rt), seed_of(effort.seed + 1, label)
-            runs = forecasts.forecast(fit, known.until, task.runs, {}, None, None, seed, effort.threads)
-            record, names = Record.of(known.model, known.observed), forecasts.observed_names(known.model)
-            table = as_quantiles(period_totals(runs, record, names, known.periods), known.periods, _LEVELS)
-            found[label] = table.assign(warning="not converged" if problems or fit.problems else "")
+            fit = Fit(**fields[label], options={}, is_rt=known.is_rt)
+            warning = "not converged" if problems or fit.problems else ""
+            found[label] = _quantiles(task, label, fit).assign(warning=warning)
     except (ValueError, ArithmeticError, MemoryError) as error:
-        return str(error) or type(error).__name__
-    return found
+        return str(error) or type(error).__name__, None
+    return found, fit.as_earlier()
+
+
+def _quantiles(task: _Task, label: Label, fit: Fit) -> pd.DataFrame:
+    known, seed = task.units[label], seed_of(task.effort.seed + 1, label)
+    runs = forecasts.forecast(fit, known.until, task.runs, {}, None, None, seed, task.effort.threads)
+    record, names = Record.of(known.model, known.observed), forecasts.observed_names(known.model)
+    return as_quantiles(period_totals(runs, record, names, known.periods), known.periods, _LEVELS)
 
 
 def _scores(task: _Task, label: Label, quantiles: pd.DataFrame, truth: Record) -> pd.DataFrame:

@@ -8,6 +8,7 @@ possible data.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ def log_evidence(target: Target, log_weights: Floats) -> LogEvidence:
     return among_sound_runs(log_weights, lambda: are_sound(target.generator.standard_normal(shape)))
 
 
-def among_sound_runs(log_weights: Floats, trials: Callable[[], NDArray[np.bool_] | Floats]) -> LogEvidence:
+def among_sound_runs(log_weights: Floats, trials: Callable[[], NDArray[Any]]) -> LogEvidence:
     """`trials` gives new, independent and unbiased estimates of the chance that a run from the priors stays sound."""
     if len(log_weights) < 2 or log_weights.max() == -np.inf:
         return LogEvidence()
