@@ -92,7 +92,7 @@ def rates(
         raise InputError("pool learns the prior from the groups, so give either pool or prior")
     if pool and not by and (time is not None or previous is not None or trials is None):
         raise InputError("pool needs by, the column that names the groups")
-    ask_period, ask_half_life = period is None, half_life is None
+    period_left_out, half_life_left_out = period is None, half_life is None
     period, half_life = (None if value == "none" else value for value in (period, half_life))
     span = None if period is None else Period.parse(period)
     options = ReadOptions(**reading)
@@ -104,7 +104,7 @@ def rates(
         seen, (kept_span, kept_half_life) = batches.recorded(previous, earlier), settings.recall(earlier)
         if time is None and "new_trials" in earlier.columns:
             raise InputError(f"{earlier.name} runs through time; give the same by and time as before")
-        span, half_life = kept_span if ask_period else span, kept_half_life if ask_half_life else half_life
+        span, half_life = kept_span if period_left_out else span, kept_half_life if half_life_left_out else half_life
     if prior is not None:
         check_prior(prior, per_exposure=exposure is not None)
     counts = [successes] if trials is None else [successes, trials]
@@ -127,16 +127,16 @@ def rates(
     if time is not None:
         times, grain = read_times(counted.table, named, to_the_day=False)
         if len(named) == 2:  # bare numbers count weeks, as they would along the column of weeks alone
-            period, half_life = in_weeks(period), half_life if ask_half_life else in_weeks(half_life)
+            period, half_life = in_weeks(period), half_life if half_life_left_out else in_weeks(half_life)
         span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
         half_life = in_own_unit("half_life", half_life, time, times)
     fade = None if half_life is None else duration("half_life", half_life)
     if earlier is not None:
         settings.refuse_other_keys(earlier, keys, counted.table.head.columns)
         settings.refuse_changes(earlier, span, fade)
-        if time is not None and ask_half_life and fade is None:
+        if time is not None and half_life_left_out and fade is None:
             settings.refuse_unrecorded_half_life(earlier)
-        if time is not None and times is not None and ask_period and span is None:
+        if time is not None and times is not None and period_left_out and span is None:
             settings.refuse_unrecorded_period(earlier, time, times)
     if span and span.is_whole_weeks and grain:
         span = replace(span, shift=grain.shift)
