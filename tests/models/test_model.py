@@ -178,6 +178,7 @@ def test_bad_files(tmp_path, content, message):
         ("b = .5", "write numbers as 0.5"),
         ("b = \u201cx\u201d", "straight quotes"),
         ("\u03b2 = 1", "put a name in quotes"),
+        ("b =\xa01", "no-break space"),
         ("b <- 1", "write name = value"),
         ("a = 2", "already in use"),
     ],
@@ -186,7 +187,7 @@ def test_a_slip_in_a_file_is_shown_with_its_line(tmp_path, line, advice):
     (tmp_path / "model.toml").write_text(f"[parameters]\r\na = 1\r\n{line}\r\n", encoding="utf-8", newline="")
     with pytest.raises(bn.InputError, match=f"line 3.*{advice}") as caught:
         bn.Model.load(tmp_path / "model.toml")
-    assert line in str(caught.value)
+    assert repr(line) in str(caught.value)
 
 
 def test_missing_models(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from binomia.tables.decoding import utf8_blocks
 MAX_BYTES = 30_000_000
 _BUILT_IN = Path(__file__).with_name("builtin")
 _SLIPS = (
+    (r"[^\"'#]*\xa0", "retype its no-break space as a plain one"),
     (r"[^=]*=.*[\u2018\u2019\u201c\u201d]", 'use straight quotes, ", not curly ones'),
     (r"[^=]*=\s*-?(\d*(,\d+)+|\.\d+|\d+\.|[\d.]+\s*%)\s*(#|$)", "write numbers as 0.5 or 1000"),
     (r"\w*[^\W\x00-\x7f]\w*\s*=", "put a name in quotes unless it is of plain letters, digits and underscores"),
@@ -52,7 +53,7 @@ def _line_at_fault(error: tomllib.TOMLDecodeError, text: str) -> str:
     """The line, with advice if its slip is a usual one."""
     if not (place := re.search(r"at line (\d+)", str(error))):
         return ""
-    line = text.split("\n")[int(place[1]) - 1].strip()
+    line = text.split("\n")[int(place[1]) - 1].strip(" \t\r")
     advice = next((advice for pattern, advice in _SLIPS if re.match(pattern, line[:1000])), "")
     if str(error).startswith("Cannot"):
         advice = "that name is already in use"
