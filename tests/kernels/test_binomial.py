@@ -1,15 +1,12 @@
 import math
 
-import mpmath
-import numba
 import numpy as np
 import pytest
 from goodness import FALSE_ALARM, Z_LIMIT, pvalue_against, z_score
 from lanes import binomials
 from scipy import stats
 
-from binomia.kernels.binomial import INVERSION_LIMIT, attempt, log_mass_ratio
-from binomia.kernels.simd import WIDTH, load, pointer_to, spread, store, where
+from binomia.kernels.binomial import INVERSION_LIMIT
 
 DRAWS = 400_000
 
@@ -87,32 +84,18 @@ def test_the_extreme_uniforms_give_possible_values():
     assert (stats.binom.cdf(lowest - 1, n, p) < 2**-52).all()
 
 
-@numba.njit(error_model="numpy")
-def _rejection_parts(n, p, u, v, ks, out):
-    to, q, odds = pointer_to(out.ctypes.data), spread(1 - p), spread(p / (1 - p))
-    for i in range(0, len(u), WIDTH):
-        us, vs = load(pointer_to(u.ctypes.data), i), load(pointer_to(v.ctypes.data), i)
-        for row, squeeze_only in enumerate((True, False)):
-            k, accepted = attempt(spread(n), odds, us, vs, squeeze_only)
-            store(to, row * len(u) + i, where(accepted, k, -1.0))
-    mode = spread(np.floor((n + 1) * p))
-    store(to, 2 * len(u), log_mass_ratio(load(pointer_to(ks.ctypes.data), 0), mode, spread(n), spread(p), q))
-
-
-@pytest.mark.parametrize(("n", "p"), [(93, 0.5), (1000, 0.0625), (10**6, 0.25), (10**12, 2**-33), (10**12, 0.375)])
-def test_rejection_has_the_right_ratios_and_a_squeeze_inside_them(n, p):
-    sd, mode = math.sqrt(n * p * (1 - p)), math.floor((n + 1) * p)
-    ks = np.floor(np.linspace(mode - 12 * sd, mode + 12 * sd, WIDTH)).clip(0, n)
-    u, v = np.random.default_rng(5).random((2, 2**18))
-    out = np.empty((3, len(u)))
-    _rejection_parts(float(n), p, u - 0.5, v, ks, out)
-    squeezed = out[0] >= 0
-    assert squeezed.mean() > 0.5
-    assert (out[1, squeezed] == out[0, squeezed]).all()
-    with mpmath.workdps(40):
-
-        def log_mass(k):
-            return k * mpmath.log(mpmath.mpf(p) / (1 - p)) - mpmath.loggamma(k + 1) - mpmath.loggamma(n - k + 1)
-
-        expected = [float(log_mass(int(k)) - log_mass(mode)) for k in ks]
-    assert out[2, :WIDTH] == pytest.approx(expected, abs=1e-14 * 12 * sd, rel=0)
+def test_inversion_is_right_on_either_side_of_each_step_of_the_cdf():
+    """Single precision can't tell these uniforms from the step, so each must be doubted and then settled."""
+    rng, size = np.random.default_rng(6), 30_000
+    n = np.floor(10 ** (9 * rng.random(size) ** 3))
+    p = np.minimum(-np.expm1(-rng.uniform(0, INVERSION_LIMIT, size) / n), rng.uniform(0.01, 0.5, size))
+    k = np.minimum(rng.binomial(n.astype(int), p), n - 1)
+    j = np.arange(120)[:, None]  # the masses are summed here, as SciPy's CDF is out by 1e-8 at large n
+    masses = np.cumprod(np.vstack([np.exp(n * np.log1p(-p)), (n - j) / (j + 1) * p / (1 - p)]), axis=0)
+    step, nudge = masses.cumsum(axis=0)[k.astype(int), np.arange(size)], 10 ** rng.uniform(-12, -4, size)
+    clear = stats.binom.pmf([k, k + 1], n, p).min(axis=0) > 2 * nudge
+    # One doubtful lane has its whole vector settled, so each case gets a vector to itself.
+    trials = np.outer(n, np.arange(32) == 0).ravel()
+    for side, expected in ((-1, k), (1, k + 1)):
+        drawn = binomials(trials, p.repeat(32), uniforms=np.minimum(step * (1 + side * nudge), 1 - 1e-9).repeat(32))
+        assert (drawn[::32] == expected)[clear].all()

@@ -19,10 +19,10 @@ from binomia.kernels.simd import WIDTH
 
 
 def test_the_same_bits_at_both_vector_widths():
-    if WIDTH == 8:
+    if WIDTH < 32:
         pytest.skip("the wider vectors need AVX-512")
     features = codegen.get_host_cpu_features().replace("+avx512", "-avx512").replace("+avx10", "-avx10")
-    assert output_of(NUMBA_CPU_FEATURES=features) == [8, fingerprints()]
+    assert output_of(NUMBA_CPU_FEATURES=features) == [16, fingerprints()]
 
 
 def test_the_digest_is_that_of_the_known_runs():

@@ -40,7 +40,7 @@ INSTRUCTION = np.dtype(
 )
 
 # Every program has these: each lane's stream, its place in the block before any lane left, and the samplers' queue.
-STREAM_REGISTER, ORIGIN_REGISTER, QUEUE_REGISTER, FIRST_FREE_REGISTER = 0, 1, 2, 7
+STREAM_REGISTER, ORIGIN_REGISTER, QUEUE_REGISTER, FIRST_FREE_REGISTER = 0, 1, 2, 8
 
 
 class Code(NamedTuple):

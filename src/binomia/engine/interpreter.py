@@ -8,13 +8,13 @@ import numpy as np
 
 from binomia.engine.instructions import QUEUE_REGISTER, STREAM_REGISTER, Call, Op
 from binomia.kernels import elementary, simd
-from binomia.kernels.binomial import Queue, Source
+from binomia.kernels.copies import specialised
 from binomia.kernels.jit import inline, subroutine
-from binomia.kernels.philox import position_of, uniform_pair
+from binomia.kernels.philox import Source, position_of, uniform_pair
 from binomia.kernels.power import raise_to_powers
+from binomia.kernels.queue import Queue
 from binomia.kernels.samplers import sample
 from binomia.kernels.simd import WIDTH, Mask, Operand, Pointer, Vector, any_of, fma, load, offset, read, store, where
-from binomia.kernels.switch import specialised
 
 
 class Machine(NamedTuple):
@@ -84,10 +84,8 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
 
 @inline
 def _queue(machine: Machine) -> Queue:
-    first, pitch = register_start(machine, QUEUE_REGISTER), machine.pitch
-    return Queue(
-        first, offset(first, pitch), offset(first, 2 * pitch), offset(first, 3 * pitch), offset(first, 4 * pitch)
-    )
+    at, by = register_start(machine, QUEUE_REGISTER), machine.pitch
+    return Queue(at, offset(at, by), offset(at, 2 * by), offset(at, 3 * by), offset(at, 4 * by), offset(at, 5 * by))
 
 
 @subroutine

@@ -6,11 +6,22 @@ import numba
 import numpy as np
 from numba import float64, int64, types
 
-from binomia.engine.instructions import INSTRUCTION, ORIGIN_REGISTER, Call, Code, Section, Workspace
+from binomia.engine.instructions import INSTRUCTION, ORIGIN_REGISTER, QUEUE_REGISTER, Call, Code, Section, Workspace
 from binomia.engine.interpreter import Machine, execute, register_start
 from binomia.engine.known_answer import simulates_rightly
 from binomia.kernels.jit import kernel, subroutine
-from binomia.kernels.simd import WIDTH, Pointer, count_of, lane_numbers, load, pointer_to, poll, store, store_kept
+from binomia.kernels.simd import (
+    WIDTH,
+    Pointer,
+    count_of,
+    lane_numbers,
+    load,
+    offset,
+    pointer_to,
+    poll,
+    store,
+    store_kept,
+)
 
 _STEPS_BETWEEN_RETIREMENTS = 4
 _RETIRING_SHARE = 16  # packing the block pays once one lane in this many has finished
@@ -71,7 +82,7 @@ def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series
                 finished = register_start(machine, code.finished)
                 if _count_finished(finished, live) * _RETIRING_SHARE >= live:
                     execute(instructions, bounds, Section.REPORT.value, machine, live, step)
-                    _keep_outputs(machine, outputs, latest, live, size)
+                    _keep_finished(machine, outputs, latest, finished, live)
                     live = _retire(machine, code.carried, finished, live)
             while not live and stop < len(stops):
                 _write(out, stop, start, size, machine, latest)
@@ -117,12 +128,29 @@ def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, size: 
 
 
 @subroutine
+def _keep_finished(machine: Machine, outputs: Any, latest: int, finished: Pointer, live: int) -> None:
+    origins, lanes, count = register_start(machine, ORIGIN_REGISTER), register_start(machine, QUEUE_REGISTER), 0
+    for i in range(0, live, WIDTH):
+        count = store_kept(lanes, count, lane_numbers(i), (load(finished, i) != 0.0) & (lane_numbers(i) < live))
+    for index in range(len(outputs)):
+        values, kept = register_start(machine, outputs[index, 0]), register_start(machine, latest + index)
+        for place in range(count):
+            lane = int(lanes[place])
+            kept[int(origins[lane])] = values[lane & outputs[index, 1]]
+
+
+@subroutine
 def _write(out: Any, stop: int, start: int, size: int, machine: Machine, latest: int) -> None:
+    """The lanes of `out` are side by side, so these loops are plain enough for LLVM to vectorise."""
     for index in range(len(out)):
-        values, as_integers = register_start(machine, latest + index), index < machine.call.integers
-        for lane in range(size):
-            value = values[lane]
-            out[index, stop, np.uint64(start + lane)] = np.int64(value).view(np.float64) if as_integers else value
+        values, first = register_start(machine, latest + index), index * out.strides[0] + stop * out.strides[1]
+        row = offset(pointer_to(out.ctypes.data), first // 8 + start)
+        if index < machine.call.integers:
+            for lane in range(size):
+                row[lane] = np.int64(values[lane]).view(np.float64)
+        else:
+            for lane in range(size):
+                row[lane] = values[lane]
 
 
 @subroutine

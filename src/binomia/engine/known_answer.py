@@ -24,7 +24,7 @@ from binomia.engine.instructions import (
 )
 from binomia.kernels.samplers import SAMPLERS
 
-DIGEST = "1c6f7f115c0bbe43"
+DIGEST = "7cfe4bcfa14aef3a"
 _LANES, _BLOCK, _STOPS = 200, 128, (3, 24)
 
 # Registers. All lanes share those from LOW to WEIGHT.

@@ -112,6 +112,7 @@ class Program:
         """
         stops, lanes = np.asarray(stops, np.int64), given.shape[1]
         out = np.empty((self.outputs, len(stops), lanes)) if out is None else out
+        assert lanes < 2 or out.strides[-1] == out.itemsize
         block = min(block or self.block, -(-lanes // _VECTOR) * _VECTOR)
         tick, ticks_per_unit = map(float, self.dt.as_integer_ratio())
         call = Call(key, self.start * ticks_per_unit, tick, ticks_per_unit, first_step, block, repeats, integers)

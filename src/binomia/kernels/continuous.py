@@ -2,10 +2,10 @@
 
 import math
 
-from binomia.kernels.binomial import Queue, Source, scatter
 from binomia.kernels.elementary import exp, log_in_range, sin_within_a_quarter_turn
 from binomia.kernels.jit import inline, subroutine
-from binomia.kernels.philox import ATTEMPTS, uniform_pair
+from binomia.kernels.philox import ATTEMPTS, Source, uniform_pair
+from binomia.kernels.queue import Queue, scatter
 from binomia.kernels.simd import (
     WIDTH,
     Mask,
@@ -55,9 +55,9 @@ def draw_gammas(out: Pointer, lanes: int, shapes: Operand, source: Source, queue
             else:
                 store(out, i, drawn)
             store_kept(queue.stream, left, stream, real & ~accepted)
-            store_kept(queue.n, left, shape, real & ~accepted)
+            store_kept(queue.x, left, shape, real & ~accepted)
             left = store_kept(queue.lane, left, lane, real & ~accepted)
-        waiting, streams, shapes = left, queue.stream, Operand(queue.n, -1)
+        waiting, streams, shapes = left, queue.stream, Operand(queue.x, -1)
         if not waiting:
             break
 

@@ -13,6 +13,7 @@ from binomia.kernels.simd import (
     fmod,
     from_bits,
     greater,
+    horner,
     lesser,
     spread,
     where,
@@ -39,14 +40,6 @@ _ERFCX_SERIES = (
     *(0.0371675155318432, -0.06633036582050367, 0.09373283499865172, -0.10103906603585294),
     *(0.0680970542546862, 0.015379652102610162, -0.1396211168405625, 1.2329951186255526),
 )
-
-
-@inline
-def horner(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    total = spread(coefficients[0])
-    for k in range(1, len(coefficients)):
-        total = fma(total, x, coefficients[k])
-    return total
 
 
 @inline

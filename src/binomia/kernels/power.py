@@ -5,17 +5,29 @@ So every result is correctly rounded or the platform's own. `x_low` is what roun
 
 import math
 
-from binomia.kernels.binomial import Queue
 from binomia.kernels.elementary import (
     LN2_HIGH,
     LN2_LOW,
     SMALLEST_NORMAL,
-    horner,
     nearest_power_of_2,
     split_by_power_of_2,
 )
 from binomia.kernels.jit import inline, subroutine
-from binomia.kernels.simd import WIDTH, Mask, Operand, Pointer, Vector, fabs, fma, lane_numbers, read, store, store_kept
+from binomia.kernels.queue import Queue
+from binomia.kernels.simd import (
+    WIDTH,
+    Mask,
+    Operand,
+    Pointer,
+    Vector,
+    fabs,
+    fma,
+    horner,
+    lane_numbers,
+    read,
+    store,
+    store_kept,
+)
 
 _ATANH_SERIES = tuple(2 / k for k in range(23, 1, -2))
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(15, 2, -1))
@@ -28,11 +40,11 @@ def raise_to_powers(out: Pointer, lanes: int, bases: Operand, exponents: Operand
         x, y = read(bases, i), read(exponents, i)
         value, is_sure = _power(x, y)
         store(out, i, value)
-        store_kept(queue.n, waiting, x, ~is_sure)
-        store_kept(queue.odds, waiting, y, ~is_sure)
+        store_kept(queue.x, waiting, x, ~is_sure)
+        store_kept(queue.y, waiting, y, ~is_sure)
         waiting = store_kept(queue.lane, waiting, lane_numbers(i), ~is_sure)
     for j in range(waiting):
-        out[int(queue.lane[j])] = queue.n[j] ** queue.odds[j]
+        out[int(queue.lane[j])] = queue.x[j] ** queue.y[j]
 
 
 @inline

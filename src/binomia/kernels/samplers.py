@@ -1,8 +1,10 @@
 """The samplers that are more than a formula in one uniform. An instruction names one by its place in SAMPLERS."""
 
-from binomia.kernels.binomial import Queue, Source, draw_binomials
+from binomia.kernels.binomial import draw_binomials
 from binomia.kernels.continuous import draw_gammas, draw_normals
 from binomia.kernels.jit import inline
+from binomia.kernels.philox import Source
+from binomia.kernels.queue import Queue
 from binomia.kernels.simd import Operand, Pointer
 
 SAMPLERS = ("binomial", "normal", "gamma")

@@ -167,9 +167,16 @@ def _simplify(op: str, nodes: list[Node]) -> Node | None:
                 return broadcast(known, common_shape(nodes))
             if known.is_(1 - _DECIDERS[op]) and other.op in TRUTHS:
                 return other
+        if (tested := [_tested(node) for node in nodes]) != nodes:
+            return apply(op, *tested)
     if op == "where" and first.op == "constant" and not first.shape:
         return broadcast(nodes[1] if first.detail != 0 else last, common_shape(nodes))
     return first.arguments[0] if op == first.op == "negate" else None
+
+
+def _tested(truth: Node) -> Node:
+    """x for x != 0, which is all one to `and` and `or`."""
+    return truth.arguments[0] if truth.op == "not_equal" and truth.arguments[1].is_(0) else truth
 
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Node:

@@ -1,5 +1,6 @@
-"""Choosing among copies of a loop once, so that the loop itself has no choice to make."""
+"""Copies of code that LLVM won't make by itself: one for each case of a choice, or for each turn of a loop."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -32,6 +33,25 @@ def specialised(cases: Iterable[int]) -> Callable[[Callable[..., None]], Callabl
                 return context.get_dummy_value()
 
             return numba.void(numba.int64, arguments), generate
+
+        return intrinsic(typer)
+
+    return decorate
+
+
+def unrolled(times: int) -> Callable[[Callable[[Any], Any]], Callable[[Any], Any]]:
+    """From an inline function that takes a state to the next, to one that applies it so many times, with no loop."""
+
+    def decorate(function: Callable[[Any], Any]) -> Any:
+        def typer(typing: Any, state: Any) -> Any:
+            kind = numba.typeof(function)
+            inner = typing.resolve_function_type(kind, (state,), {})
+
+            def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+                call = context.get_function(kind, inner)
+                return functools.reduce(lambda value, _: call(builder, [value]), range(times), values[0])
+
+            return state(state), generate
 
         return intrinsic(typer)
 
