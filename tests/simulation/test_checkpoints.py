@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import binomia as bn
@@ -101,11 +102,18 @@ def test_bad_input_leaves_no_checkpoint(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_format_1_opens(tmp_path):
     with Counting() as executor:
         result = bn.sweep(**SMALL, checkpoint=shutil.copy(FORMAT_1, tmp_path), executor=executor)
     assert not executor.tasks
-    assert result.identical(bn.sweep(**SMALL, until=100))
+    with contextlib.closing(sqlite3.connect(tmp_path / FORMAT_1.name)) as database:
+        stored = np.frombuffer(b"".join(row[0] for row in database.execute("SELECT doubles FROM pieces")), "<f8")
+    by_cell = stored.reshape(2, -1)
+    assert (
+        result.to_dataarray().transpose("b", ...).values.tolist() == by_cell[:, :-1].reshape(2, 6, 9)[..., :8].tolist()
+    )
+    assert result["still_running"].values.tolist() == by_cell[:, -1].tolist() == [0.28, 0]
 
 
 def test_format_1_resumes_with_its_own_scheme_and_until(tmp_path):
@@ -113,15 +121,16 @@ def test_format_1_resumes_with_its_own_scheme_and_until(tmp_path):
     call = {"vary": {"beta": [0.3, 0.4, 0.5]}, "runs": 20, "outcomes": "epidemic_size", "checkpoint": path}
     with pytest.raises(bn.InputError, match="differs in its model"):
         bn.sweep(bn.Model(**bn.Model.load("seir").to_dict(), scheme="exact-mean"), **call)
+    with pytest.warns(UserWarning, match="still going"):
+        euler = bn.Model(**bn.Model.load("seir").to_dict(), scheme="euler")
+        fresh = bn.sweep(euler, **call | {"checkpoint": None}, until=100, rng=1)
     for runs_left in (40, 0):
         with Counting() as executor, pytest.warns(UserWarning, match="euler|still going") as said:
             result = bn.sweep("seir", **call, executor=executor)
         assert (executor.runs, len(said), result.attrs["until"]) == (runs_left, 2, 100)
-        assert result["epidemic_size"].sel(statistic="mean").values.tolist() == [
-            2309.65,
-            7120.0,
-            8983.05,
-        ]  # as when written
+        kept, *resumed = result["epidemic_size"].sel(statistic="mean").values.tolist()
+        assert kept == 2309.65  # as when written
+        assert resumed == fresh["epidemic_size"].sel(statistic="mean").values.tolist()[1:]
 
 
 LONG = {"model": "sis", "vary": {"b": [0.1, 0.2, 0.3]}, "until": 300, "runs": 400_000, "outcomes": "peak", "rng": 1}
