@@ -50,13 +50,21 @@ def test_a_month_s_row_counts_its_own_days(months, start):
     assert steps(months, start, small_sir({"ill": "poisson(I)"}, time_unit="day")) == [31, 60, 91]
 
 
-def test_weeks_dated_by_their_first_day_are_refused_until_incidence_redates_them():
-    model = small_sir({"ill": "poisson(infection)"}, time_unit="day")
-    rows = {"week_start": ["2024-01-01", "2024-01-08", "2024-01-15"], "ill": [1, 2, 1]}
+@pytest.mark.parametrize(
+    ("column", "dates", "origin"),
+    [
+        ("week_start", ["2024-01-01", "2024-01-08", "2024-01-15"], "2023-12-31"),
+        ("week_start", ["2024-01-07", "2024-01-14", "2024-01-21"], "2024-01-06"),
+        ("date", ["2024-03-01", "2024-04-01", "2024-05-01"], "2024-02-29"),
+    ],
+)
+def test_periods_dated_by_their_first_day_are_refused_until_incidence_redates_them(column, dates, origin):
+    model, rows = small_sir({"ill": "poisson(infection)"}, time_unit="day"), {column: dates, "ill": [1, 2, 1]}
     with pytest.raises(bn.InputError, match="by its first day"):
         read_observed(model, rows, None, None)
-    _, observed = read_observed(model, bn.incidence(rows, time="week_start", count="ill"), None, None)
-    assert str(observed.calendar) == "2023-12-31"
+    _, observed = read_observed(model, bn.incidence(rows, time=column, count="ill"), None, None)
+    assert str(observed.calendar) == origin
+    assert len(read_observed(model, {"period_end": dates, "ill": [1, 2, 1]}, None, None)[1].steps) == 3
 
 
 def test_messages_suit_dates():

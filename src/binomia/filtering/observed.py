@@ -1,7 +1,6 @@
 """A user's counts, placed on a model's grid of steps."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -24,12 +23,11 @@ from binomia.tables.periods import spell, units_in
 from binomia.tables.reading import Data, Table, open_table
 from binomia.tables.rises import looks_like_totals, may_be_totals
 from binomia.tables.selection import complete
-from binomia.tables.weeks import read_times, time_columns
+from binomia.tables.weeks import read_times, refuse_openings, time_columns
 
 _LONGEST_LEAD = 50  # from the default start to the first row, in lengths of the series
 READING = tuple(field.name for field in fields(ReadOptions))
 _OTHER_OPTIONS = ("time", "start", "gaps", "cumulative", "rng", "threads")
-_OPENING = re.compile("start|begin|commenc", re.I)
 _FIRST_COMPACT_DATE = 19_000_000  # from here on, a number such as 20240131 may be a date
 
 
@@ -102,7 +100,7 @@ def read_observed(
     are_instants = given.dtype.kind == "M" and bool(has_time_of_day(given).any())
     if given.dtype.kind == "M":
         if flow_columns(model):
-            _check_weeks_end(table, time, given)
+            refuse_openings(table, time, given)
         own = model.calendar and spell(model.calendar.origin + model.calendar.lead * are_instants)
         calendar = calendar_for(
             model.time_unit,
@@ -219,15 +217,6 @@ def _about_weeks(table: Table, columns: Sequence[str]) -> str:
     weeks = [name for name in columns if units_in(name) == ["week"] and table.raw(name).dtype.kind != "M"]
     year = next((name for name in table.columns if units_in(name) == ["year"]), "YEAR")
     return f'. For weeks of the year, name both columns: time=["{year}", "{weeks[0]}"]' if weeks else ""
-
-
-def _check_weeks_end(table: Table, time: str, dates: NDArray[Any]) -> None:
-    """Sundays under such a name are let be, as `incidence` keeps a column's name when it dates weeks by their ends."""
-    if _OPENING.search(table.find(time)) and len(dates) > 1 and np.is_busday(dates.astype("M8[D]"), "Mon").all():
-        raise InputError(
-            f"{table.name}: {quote(time)} seems to date each week by its first day, but a row counts up to its date; "
-            "pass the table through incidence, which dates weeks by their ends, or rename the column if these are"
-        )
 
 
 def _check_numbers(table: Table, time: str, times: Floats, model: Model, *, has_start: bool) -> None:

@@ -18,6 +18,7 @@ from binomia.tables.table import Table
 _WEEKS = {"iso": ("iso", Period.parse("week", "sunday")), "mmwr": ("cdc", Period.parse("week", "saturday"))}
 _LABEL = re.compile(r"(\d{4})([-/_ ]?W ?|[-/_ ]|(?=\d\d$))(\d\d?)", re.I)
 _OPENING = re.compile("start(ing)?|begin(ning)?|commenc(ing|e)", re.I)
+_CLOSING = re.compile(r"(?<![a-z])end|End|END")
 _ASK = "set the option weeks to iso (Monday to Sunday) or mmwr (Sunday to Saturday)"
 
 
@@ -85,6 +86,19 @@ def opened_weeks(column: str, times: Times) -> Period | None:
         return None
     weekdays = pd.unique(Period(days=1).index(times[~np.isnat(times)]) % 7)
     return Period(days=7, shift=int(weekdays[0])) if len(weekdays) == 1 else None
+
+
+def refuse_openings(table: Table, column: str, dates: Times) -> None:
+    """Counts are taken to run up to their dates, so ask about dates that seem to open their weeks or months."""
+    name, days = table.find(column), np.unique(dates).astype("datetime64[D]")
+    on_mondays = _OPENING.search(name) and np.is_busday(days, "Mon").all()
+    on_firsts = (days == days.astype("datetime64[M]")).all() and len(np.unique(days)) == len(days)
+    if len(days) > 1 and (on_mondays or opened_weeks(name, dates) or (on_firsts and not _CLOSING.search(name))):
+        raise InputError(
+            f"{table.name}: {quote(column)} seems to date each {'period' if on_firsts else 'week'} by its first day, "
+            "but a row counts up to its date; pass the table through incidence, which dates periods by their ends, "
+            "or name the column period_end if these are"
+        )
 
 
 def closing_name(column: str) -> str:
