@@ -55,6 +55,7 @@ def test_the_standard_error_matches_the_spread_over_seeds():
     assert np.mean([each.se for each in estimates]) == pytest.approx(spread, rel=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:The filter collapsed")  # so few particles must, now and then, in so many rows
 def test_the_standard_error_survives_a_long_series():
     flows = {"in": {"to": "X", "rate": 5}, "out": {"from": "X", "rate": 0.5}}
     model = bn.Model(dt=1, compartments={"X": 10}, flows=flows, observations={"y": "poisson(X + 1)"})

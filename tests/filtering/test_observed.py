@@ -22,7 +22,7 @@ def test_every_form_of_the_data_gives_one_answer(tmp_path):
     path.write_text("Weekly returns\n\nDate;ILL\n29/01/2024;4\n22/01/2024;\n15/01/2024;2\n")
     columns = {"date": [datetime.date(2024, 1, day) for day in (15, 22, 29)], "ill": [2, None, 4]}
     forms = [path, columns, pd.DataFrame(columns), pl.DataFrame(columns), {"week": [1, 2, 3], "ill": [2, np.nan, 4]}]
-    assert len({bn.log_likelihood(WEEKLY, form, particles=100, rng=1).value for form in forms}) == 1
+    assert len({bn.log_likelihood(WEEKLY, form, particles=2000, rng=1).value for form in forms}) == 1
 
 
 def test_dates_start_one_interval_early_unless_told():

@@ -16,7 +16,7 @@ from binomia.filtering.observed import read_observed
 pytestmark = pytest.mark.filterwarnings("ignore:The data say little")
 
 DAYS = pd.date_range("2024-01-01", periods=28)  # from a Monday
-WEEKDAYS = DAYS[DAYS.weekday < 5]
+WEEKDAYS = DAYS[DAYS.day_of_week < 5]
 
 
 def steady(sick="poisson(r / 10 * arrival)", others=None, **keys):
@@ -110,7 +110,7 @@ def test_absent_weekends_are_asked_about():
     with pytest.raises(bn.InputError, match=r"row 5, column 'sick'.*usually 1 day apart.*option gaps to carried"):
         bn.fit(steady(), data)
     assert rate(steady(), data, gaps="unobserved") == pytest.approx(10, abs=0.15)
-    mondays = np.where(WEEKDAYS.weekday == 0, 30, 10)
+    mondays = np.where(WEEKDAYS.day_of_week == 0, 30, 10)
     mondays[0] = 10
     assert rate(steady(), data | {"sick": mondays}, gaps="carried") == pytest.approx(10, abs=0.15)
 

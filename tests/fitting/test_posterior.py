@@ -283,7 +283,8 @@ def test_a_narrow_peak_far_out_in_the_prior_is_found(rate, seeds):
         assert abs(fit.draws["P"] - 7).max() < 0.1
 
 
-def test_a_row_out_of_reach_is_named_early():
+def test_a_row_out_of_reach_is_named_early(monkeypatch):
+    monkeypatch.setattr("binomia.fitting.sampling._LAST_CHANCE", 0.002)
     counts = pd.read_csv(COUNTS)
     counts.loc[3, "in_bed"] = 2500
     with pytest.warns(UserWarning, match=r"NOT CONVERGED.*day = 4, in_bed = 2500"):

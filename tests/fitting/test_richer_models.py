@@ -1,6 +1,7 @@
 """Priors, forecasts and saved fits of models with noise, states, series, delays and dimensions, on synthetic data."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,8 @@ def test_a_delay_and_a_matrix_may_be_fitted(tmp_path):
         priors={"m": "uniform(2, 30)", "C": "gamma(4, 4)"},
     )
     counts = np.diff(stats.gamma.cdf(np.arange(21) - 0.5, 20, scale=0.4) * 1000).round()
-    fit = bn.fit(model, {"t": range(1, 21), "y": counts, "z": [300] + [None] * 19}, rng=1)
+    with pytest.warns(UserWarning, match="say little about 'C"):
+        fit = bn.fit(model, {"t": range(1, 21), "y": counts, "z": [300] + [None] * 19}, rng=1)
     assert fit.summary().loc["m", "mean"] == pytest.approx(8, abs=0.05)
     assert_means(fit, {"C[old, young]": 304 / 104, "C[young, old]": 1})
     fit.save(tmp_path / "fit.nc")
@@ -74,7 +76,9 @@ def fit(tmp_path_factory):
     series = {"visitors": {"file": path, "between": "linear"}, "tests": {}}
     model = bn.Model(**KEYS | {"series": series, "start": None})
     path.unlink()
-    return bn.fit(model, DATA, ess=100, rng=1)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The data say little")  # ten rows can't tell a delay
+        return bn.fit(model, DATA, ess=100, rng=1)
 
 
 def test_a_forecast_needs_and_uses_future_values(fit):

@@ -96,7 +96,7 @@ def test_bad_options_are_named(options, message):
 @pytest.mark.filterwarnings("ignore:the counts are far")
 def test_an_update_is_suited_to_the_new_counts(tmp_path):
     """The first week was revised, and Sundays have fallen quiet."""
-    early, late = synthetic(TRUE_R[:14], 3), synthetic(TRUE_R[:21], 300)
+    early, late = synthetic(TRUE_R[:14], 100), synthetic(TRUE_R[:21], 300)
     late.loc[6::7, "cases"] //= 10
     bn.rt(early, **LAWS, ess=100, rng=1).save(tmp_path / "fit.nc")
     updated, fresh = bn.Fit.load(tmp_path / "fit.nc").update(late, rng=2), bn.rt(late, **LAWS, ess=100, rng=3)

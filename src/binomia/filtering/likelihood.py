@@ -18,10 +18,12 @@ from binomia.filtering.resampling import CONCENTRATION, EFFECTIVE, LOG_MEAN, MOS
 from binomia.models.model import ModelSource, as_model
 from binomia.models.timeline import times_of
 from binomia.tables.reading import Data
+from binomia.workers import pieces
 
 MAX_PARTICLES = 10**9
 _RELIABLE_ERROR = 0.4  # past this, rare heavy particles matter, and one run seldom sees them
 _REPEATS = 20  # runs enough to know their spread to about a sixth
+_TOGETHER = 2**17  # particles, of repeats that run side by side
 _DEAR = 1e9  # work: a filter this large that never collapses gathers its error over many rows, and sees it
 _COLLAPSED = 5  # effective particles
 _MOST_ROWS_NAMED = 3
@@ -91,8 +93,9 @@ def log_likelihood(
     elif se > _RELIABLE_ERROR:
         collapse, is_dear = _collapse(observed, record, particles), particles * filter_.work_per_particle > _DEAR
         if collapse or not is_dear:
-            repeats = range(_REPEATS // 3 if is_dear else _REPEATS - 1)
-            others = [filter_.run({}, particles, generator, threads).log_likelihoods[0] for _ in repeats]
+            repeats, at_once = np.arange(_REPEATS // 3 if is_dear else _REPEATS - 1), max(_TOGETHER // particles, 1)
+            batches = ({"(repeat)": repeats[part]} for part in pieces(0, len(repeats), at_once))
+            others = [x for each in batches for x in filter_.run(each, particles, generator, threads).log_likelihoods]
             se = float(np.std([value, *others], ddof=1)) if min(others) > -math.inf else math.inf
         if collapse:
             warnings.warn(collapse, stacklevel=2)

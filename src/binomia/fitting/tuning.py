@@ -31,6 +31,10 @@ def tune(target: Target, z: Floats) -> None:
         target.use(guided, FEWEST_GUIDED if guided else FEWEST_PARTICLES)
         best = min((trial.price for trial in tried.values()), default=math.inf)
         while target.work < best:
+            is_slow = target.particles > _PROBING_PARTICLES and target.affordable(_SLOW_SHARE) < _USUAL_EVALUATIONS
+            if is_slow and is_contradicted(target, z[:4]):
+                tried[guided] = _Trial(math.inf, target.particles, math.inf)
+                break
             is_dear = target.particles * _TRIAL_SHARE >= target.most_particles
             noise = target.noise(z[target.generator.integers(len(z), size=6 if is_dear else 24)])
             tried[guided] = _Trial(target.work * math.exp(noise**2), target.particles, noise)
@@ -39,10 +43,8 @@ def tune(target: Target, z: Floats) -> None:
             if target.work * noise**2 > best or not target.add_particles(min((noise / _IDEAL_NOISE) ** 2, 4)):
                 break
     guided = min(tried, key=tried.__getitem__)
-    _, particles, noise = tried[guided]
-    target.use(guided, particles)
-    is_slow = particles > _PROBING_PARTICLES and target.affordable(_SLOW_SHARE) < _USUAL_EVALUATIONS
-    target.noise_found = math.inf if is_slow and is_contradicted(target, z[:4]) else noise
+    target.use(guided, tried[guided].particles)
+    target.noise_found = tried[guided].noise
 
 
 def is_contradicted(target: Target, z: Floats) -> bool:
