@@ -18,7 +18,7 @@ from binomia.filtering.conditioning import follows_a_row
 from binomia.filtering.filters import Filter, Filtered
 from binomia.filtering.twin import LANES
 from binomia.models import graph
-from binomia.workers import Cancellation, in_pieces, plan
+from binomia.workers import Cancellation, in_pieces, pieces, plan
 
 
 def replayable(filter_: Filter) -> Process:
@@ -43,24 +43,29 @@ def replay(
     program = assemble(passes.resumed(process).reporting([*process.outputs, *state]))
     beginning, out = assemble(passes.first_state(process)), np.empty((size, len(stops), len(chosen[0])))
     ends = [int(filter_.observed.steps[rows.stop - 1]) for rows in filter_.stages]
+    twin, count = filter_.twin, filtered.lineages.shape[1]
+    most = twin.lanes if twin else 32 * LANES
 
     def work(part: slice, cancellation: Cancellation) -> None:
-        filters, paths = (each[part] for each in chosen)
+        """For some of the filters. Each one's guide is solved once, however many runs share it."""
+        runs = np.flatnonzero((part.start <= chosen[0]) & (chosen[0] < part.stop))
+        guide = twin and twin.solve({name: x[part] for name, x in inputs.items()}, near, cancellation=cancellation)
+        for some in pieces(0, len(runs), most):
+            follow(runs[some], guide.law if guide else None, part.start)
+
+    def follow(runs: Integers, laws: Floats | None, first_filter: int) -> None:
+        filters, paths = (each[runs] for each in chosen)
         values, streams = {name: each[filters] for name, each in inputs.items()}, filtered.lineages[:, filters, paths]
-        options: dict[str, Any] = (
-            {"feed": filter_.twin.solve(values, near, cancellation=cancellation).law} if filter_.twin else {}
-        )
+        lanes = np.pad(filters - first_filter, (0, -len(runs) % LANES))
+        options: dict[str, Any] = {} if laws is None else {"feed": laws.take(lanes, axis=-1)}
         given = program.pack(streams[0], values | {STATE: beginning.run(0, streams[0], values, [0])[:, 0].T})
         first, done, places = 0, 0, program.inputs[STATE]
         for stage, last in enumerate(ends):
             given[0], due = streams[stage].view(np.float64), int(np.searchsorted(stops, last, "right"))
             reports = np.union1d(stops[done:due], [last])
             found = program.run_packed(filtered.key, given, reports, first_step=first, series=series, **options)
-            out[:, done:due, part], given[places.start : places.stop] = found[:size, : due - done], found[size:, -1]
+            out[:, done:due, runs], given[places.start : places.stop] = found[:size, : due - done], found[size:, -1]
             first, done = last, due
 
-    most = filter_.twin.lanes if filter_.twin else 32 * LANES
-    in_pieces(
-        work, out.shape[-1], *plan(out.shape[-1], filter_.work(1), threads, efficient=most, most=most, unit=LANES)
-    )
+    in_pieces(work, count, *plan(count, filter_.work(1), threads, efficient=most, most=most, unit=LANES))
     return out
