@@ -22,6 +22,13 @@ def test_a_tiny_outbreak_has_the_forward_algorithms_likelihood(name, guided):
     assert z_score(ratios, 1) < Z_LIMIT < z_score(ratios, 1.1)
 
 
+@pytest.mark.parametrize("name", OUTBREAKS)
+def test_so_has_a_lone_guided_particle(name):
+    estimates = filtered(*read(*outbreak(name)), 65_536, 1, guided=True)
+    ratios = np.exp(estimates.log_likelihoods) / forward_backward(name)[-1].sum()
+    assert z_score(ratios, 1) < Z_LIMIT < z_score(ratios, 1.15)
+
+
 def test_a_linear_model_has_the_kalman_filters_likelihood_and_its_guide_is_perfect():
     (model, observed), exact = read(*linear()), kalman()[0]
     twin = Twin.of(model, observed, model.unknowns)
@@ -29,7 +36,7 @@ def test_a_linear_model_has_the_kalman_filters_likelihood_and_its_guide_is_perfe
         exact, abs=1e-3
     )
     assert filtered(model, observed, 64, 32, guided=True).log_likelihoods == pytest.approx(exact, abs=5e-3)
-    ratios = np.exp(filtered(model, observed, 512, 512, guided=False).log_likelihoods - exact)
+    ratios = np.exp(filtered(model, observed, 1024, 1024, guided=False).log_likelihoods - exact)
     assert z_score(ratios, 1) < Z_LIMIT < z_score(ratios, 1.15)
 
 

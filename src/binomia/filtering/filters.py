@@ -58,9 +58,9 @@ class Filtered(NamedTuple):
 class Filter:
     """A model with its data. A bad value is an error, unless `lenient`: then it rules out the particle that met it.
 
-    Particles are resampled after each of the `stages`, which are slices of the rows. With a `twin`, they come in
-    multiples of 32, their draws are steered, and they are resampled by their promise of the rows to come as well. Then
-    only the sum of the rows' terms means anything, and only the last row's states.
+    Particles are resampled after each of the `stages`, which are slices of the rows. With a `twin`, they come alone
+    or in multiples of 32, their draws are steered, and they are resampled by their promise of the rows to come as well.
+    Then only the sum of the rows' terms means anything, and only the last row's states.
 
     A filter that begins `after` some steps is given its state among the inputs.
     """
@@ -132,7 +132,7 @@ class Filter:
         def work(part: slice, cancellation: Cancellation, threads: int = 1) -> None:
             streams = np.arange(part.start * particles, part.stop * particles, dtype=np.uint64)
             chosen = {name: values[part] for name, values in starts.items()}
-            guide = self.twin.solve(chosen, near, promising=True, cancellation=cancellation) if self.twin else None
+            guide = self.twin and self.twin.solve(chosen, near, promising=particles > 1, cancellation=cancellation)
             if part.stop - part.start > 1:
                 chosen = {name: values.repeat(particles, axis=0) for name, values in chosen.items()}
             options = {"series": self.series} | ({"feed": guide.law, "repeats": particles} if guide else {})

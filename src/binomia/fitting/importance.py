@@ -142,7 +142,7 @@ def _batch(target: Target, proposal: Proposal, size: int, screen: bool) -> tuple
         chances = np.clip(weights / (typical + 1e-300), _LEAST_CHANCE, 1)
         kept = target.generator.random(count) < chances
         z, chances = z[kept], chances[kept]
-    points = target.evaluate(z, 1 if target.is_exact or sum(target.state.values()) > _LARGE_STATE else _ENDS)
+    points = target.evaluate(z, 1 if target.particles == 1 or sum(target.state.values()) > _LARGE_STATE else _ENDS)
     return points, points.log_posterior() - proposal.log_density(z) - np.log(chances), count
 
 

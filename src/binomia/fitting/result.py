@@ -213,7 +213,8 @@ class Fit(Posterior, Summarised):
         even = spacing.rows_between(self.model, calendar, int(steps[0]), int(steps[-1]))
         usually = "" if np.array_equal(even, steps) else "mostly " if spacing.regular else "about "
         apart = f"s, {usually}{spacing.in_words(self.model, calendar)} apart," if rows > 1 else ""
-        method = "exact likelihood" if self.particles == 1 else f"{self.particles:,}{' guided' * self.guided} particles"
+        method = f"{self.particles:,}{' guided' * self.guided} particle{'s' * (self.particles > 1)}"
+        method = "exact likelihood" if self.is_exact else method
         return (
             f"Fit of {self.model.description or 'a model'}: {'converged' if self.converged else 'NOT CONVERGED'}\n"
             f"{rows:,} row{apart} from a start at {calendar or f'{self.observed.start:g}'}; "

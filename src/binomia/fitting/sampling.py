@@ -9,7 +9,7 @@ from binomia.fitting.modes import find_modes
 from binomia.fitting.proposals import Proposal
 from binomia.fitting.target import FEWEST_PARTICLES, Target
 from binomia.fitting.tempering import WARM_UP_SHARE, warm_up
-from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, is_contradicted, is_refuted, tune
+from binomia.fitting.tuning import HARMFUL_NOISE, HOPELESS_NOISE, is_contradicted, is_refuted, retune, tune
 from binomia.fitting.unknowns import EDGE
 from binomia.fitting.updating import Earlier, carried_on
 from binomia.fitting.weights import resample
@@ -26,13 +26,11 @@ def update(target: Target, earlier: Earlier, ess: int, progress: Progress) -> Sa
     proposal = Proposal.fitted(z, target.generator, known=True)
     target.near = target.law_at(np.median(z, axis=0), None)
     if carried:
-        target.use(earlier.fit.guided and target.near is not None, earlier.fit.particles)
-        target.noise_found = earlier.fit.noise
-    sampled = carried and importance.sample(target, proposal, ess, progress, screen=False, carried=carried)
-    if sampled and target.can_fail:  # the earlier evidence was among the runs that were sound for fewer rows
-        return sampled
-    if carried and sampled:
-        return sampled._replace(log_evidence=min(carried.log_evidence, sampled.log_evidence, key=lambda x: x.se))
+        retune(target, proposal.typical(64), earlier.fit.guided, earlier.fit.particles)
+        if sampled := importance.sample(target, proposal, ess, progress, screen=False, carried=carried):
+            # If runs can fail, the earlier evidence was among those that were sound for fewer rows.
+            is_better = carried.log_evidence.se < sampled.log_evidence.se and not target.can_fail
+            return sampled._replace(log_evidence=carried.log_evidence) if is_better else sampled
     tune(target, proposal.typical(64))
     is_apt = target.noise_found <= HARMFUL_NOISE and not is_refuted(target)
     sampled = importance.sample(target, proposal, ess, progress, screen=False) if is_apt else None

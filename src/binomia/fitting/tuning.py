@@ -11,6 +11,8 @@ from binomia.fitting.target import FEWEST_GUIDED, FEWEST_PARTICLES, Target
 
 HARMFUL_NOISE, HOPELESS_NOISE = 1.6, 3.0
 _IDEAL_NOISE, _TOLERABLE_NOISE = 0.85, 0.95  # effective draws are cheapest near 1, but steadier below it
+_LONE_NOISE = 0.6  # lower, since weights that are never resampled have longer tails
+_LEEWAY = 1.3  # for the error in a quick measure of noise
 # A fit is not begun if it would be slow because of a row that the model all but rules out.
 _PROBING_PARTICLES, _SLOW_SHARE, _USUAL_EVALUATIONS, _ABSURD = 1024, 0.04, 4000, -25.0
 _TRIAL_SHARE = 8  # a filter that is hopeless with this share of the most particles is not given more
@@ -45,6 +47,26 @@ def tune(target: Target, z: Floats) -> None:
     guided = min(tried, key=tried.__getitem__)
     target.use(guided, tried[guided].particles)
     target.noise_found = tried[guided].noise
+    if guided and target.noise_found * math.sqrt(target.particles) < _LONE_NOISE:
+        _try_one_particle(target, z, tried[guided])
+
+
+def retune(target: Target, z: Floats, guided: bool, particles: int) -> None:
+    """Keep a filter that served for fewer rows, unless these have made it too noisy."""
+    target.use(guided and target.near is not None, particles)
+    target.noise_found = target.noise(z[:8])
+    if target.noise_found > _LEEWAY * (_LONE_NOISE if particles == 1 else _TOLERABLE_NOISE):
+        tune(target, z)
+
+
+def _try_one_particle(target: Target, z: Floats, best: _Trial) -> None:
+    """A guide may be so good that one path will do, and an estimate then costs little more than a guess."""
+    target.use(True, 1)
+    noise = target.noise(z[target.generator.integers(len(z), size=32)])
+    if noise < _LONE_NOISE and target.work * math.exp(noise**2) < best.price:
+        target.noise_found = noise
+    else:
+        target.use(True, best.particles)
 
 
 def is_contradicted(target: Target, z: Floats) -> bool:

@@ -33,7 +33,7 @@ class _Past:
         model, observed, self._threads = fit.model, fit.observed, threads
         twin = Twin.of(model, observed, model.unknowns) if fit.guided else None
         factor = min(max((fit.noise / _NOISE) ** 2, 1), _MOST_FACTOR)
-        particles = fit.particles if fit.particles == 1 else 32 * math.ceil(fit.particles * factor / 32)
+        particles = 1 if fit.is_exact else 32 * math.ceil(fit.particles * factor / 32)
         self._filter = Filter(model, observed, model.unknowns, lenient=True, twin=twin, traced=True)
         filters = min(runs, max(int(_WORK / self._filter.work(particles)), _FEWEST_FILTERS))
         filters = filters if fit.joint_seed is None else runs

@@ -37,6 +37,10 @@ class Posterior:
         return calendar is not None and not has_time_of_day(calendar.dates(times)).any()
 
     @property
+    def is_exact(self) -> bool:
+        return self.particles == 1 and not self.guided
+
+    @property
     def usual_changes(self) -> Mapping[str, float]:
         """Those that a forecast makes to the parameters, unless it is told otherwise."""
         return {}
