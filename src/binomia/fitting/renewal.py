@@ -1,7 +1,8 @@
 """The built-in renewal model as `rt` uses it: with the user's laws, and with priors that suit the counts."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,7 @@ _WEEKLY_PATTERN = "by_weekday[weekday] / mean(by_weekday) * "
 
 
 def renewal(cases: str, generation: Any, delay: Any) -> Model:
-    keys = Model.load("renewal").to_dict()
-    keys["parameters"] |= {"generation": _checked("generation", generation), "delay": _checked("delay", delay)}
-    return Model(**keys | {"observations": {cases: keys["observations"]["cases"]}})
+    return Model(**_keys(cases, {"generation": _checked("generation", generation), "delay": _checked("delay", delay)}))
 
 
 def reader(is_rt: bool) -> Reader:
@@ -39,7 +38,8 @@ def reader(is_rt: bool) -> Reader:
 
 def suited(model: Model, observed: Observed) -> Model:
     """The renewal model for these rows. It takes only the laws, the column and the start from `model`."""
-    keys, (cases,) = _afresh(model).to_dict(), model.observations
+    (cases,) = model.observations
+    keys = _keys(cases, model.to_dict()["parameters"])
     parameters, priors, laws = keys["parameters"], keys["priors"], keys["observations"]
     counted = observed.counts[:, 0] >= 0
     steps, counts = observed.steps[counted], observed.counts[counted, 0]
@@ -58,14 +58,20 @@ def suited(model: Model, observed: Observed) -> Model:
     return Model(**keys | ({"start": model.to_dict()["start"]} if model.calendar else {}))
 
 
-def _afresh(model: Model) -> Model:
-    """Without what it took from any rows."""
-    parameters, (cases,) = model.to_dict()["parameters"], model.observations
-    return renewal(cases, parameters["generation"], parameters["delay"])
+def _keys(cases: str, laws: Mapping[str, Any]) -> dict[str, Any]:
+    """The built-in model's, with this column and the two `laws`."""
+    keys = _built_in().to_dict()
+    keys["parameters"] |= {name: laws[name] for name in ("generation", "delay")}
+    return keys | {"observations": {cases: keys["observations"]["cases"]}}
+
+
+@functools.cache
+def _built_in() -> Model:
+    return Model.load("renewal")
 
 
 def _read_cases(model: Model, data: Data, **options: Any) -> tuple[Model, Observed]:
-    model, observed = read_observed(_afresh(model), data, starts_with_rows=True, **options)
+    model, observed = read_observed(model, data, starts_with_rows=True, **options)
     return suited(model, observed), observed
 
 
