@@ -118,7 +118,7 @@ class Filter:
 
         The twin is solved for each, starting from the law `near`. A `traced` filter gives the lineages of `paths` each.
         """
-        filters, rows = max(map(len, inputs.values()), default=1), len(self._first_steps)
+        filters, rows, twin = max(map(len, inputs.values()), default=1), len(self._first_steps), self.twin
         size = 8.0 * particles * (self._program.outputs + len(self._program.code.inputs) + 3 + rows * self._traced)
         require_memory("the particles", size, advice="use fewer")
         key, uniforms = int(generator.integers(2**63)), generator.random(((rows + 1) * (particles > 1), filters))
@@ -132,7 +132,7 @@ class Filter:
         def work(part: slice, cancellation: Cancellation, threads: int = 1) -> None:
             streams = np.arange(part.start * particles, part.stop * particles, dtype=np.uint64)
             chosen = {name: values[part] for name, values in starts.items()}
-            guide = self.twin and self.twin.solve(chosen, near, promising=particles > 1, cancellation=cancellation)
+            guide = twin.solve(chosen, near, promising=particles > 1, cancellation=cancellation) if twin else None
             if part.stop - part.start > 1:
                 chosen = {name: values.repeat(particles, axis=0) for name, values in chosen.items()}
             options = {"series": self.series} | ({"feed": guide.law, "repeats": particles} if guide else {})
@@ -149,7 +149,7 @@ class Filter:
             work(slice(0, 1), NEVER, threads)
             return result
         most = _MOST_REPORTED // (rows * self._program.outputs) if particles == 1 else _LANES_TOGETHER // particles
-        most, unit = self.twin.batch(particles) if self.twin else (most, 1)
+        most, unit = twin.batch(particles) if twin else (most, 1)
         in_pieces(work, filters, *plan(filters, self.work(particles), threads, efficient=most, most=most, unit=unit))
         return result
 

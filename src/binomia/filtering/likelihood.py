@@ -93,7 +93,7 @@ def log_likelihood(
     elif se > _RELIABLE_ERROR:
         collapse, is_dear = _collapse(observed, record, particles), particles * filter_.work_per_particle > _DEAR
         if collapse or not is_dear:
-            repeats, at_once = np.arange(_REPEATS // 3 if is_dear else _REPEATS - 1), max(_TOGETHER // particles, 1)
+            repeats, at_once = np.zeros(_REPEATS // 3 if is_dear else _REPEATS - 1), max(_TOGETHER // particles, 1)
             batches = ({"(repeat)": repeats[part]} for part in pieces(0, len(repeats), at_once))
             others = [x for each in batches for x in filter_.run(each, particles, generator, threads).log_likelihoods]
             se = float(np.std([value, *others], ddof=1)) if min(others) > -math.inf else math.inf
