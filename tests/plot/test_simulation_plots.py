@@ -1,3 +1,5 @@
+import itertools
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -131,3 +133,38 @@ def test_marks_dont_cover_a_large_design(kind):
     with pytest.warns(UserWarning, match="still going"):
         result = bn.sweep("sir", design, until=1, runs=2, rng=1)
     assert 450 < len(bn.plot.surface(result, kind=kind).lines[0].get_xdata()) <= 900
+
+
+def test_by_draws_each_groups_count_summed_over_the_other_dimensions():
+    result = bn.simulate("age-dose", until=20, runs=1, keep="S", rng=1)
+    ax = bn.plot.runs(result, "S", by="age")
+    np.testing.assert_array_equal([line.get_ydata() for line in ax.lines], result["S"][0].sum("dose").T)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [f"S[{age}]" for age in result["age"].values]
+    assert result["S"].attrs["role"] == "compartment"
+    with pytest.raises(bn.InputError, match="did you mean 'age'"):
+        bn.plot.runs(result, "S", by="ages")
+
+
+@pytest.mark.parametrize(("until", "last"), [(35, 70), (36, np.nan)])
+def test_a_steady_flow_is_drawn_level_and_says_its_interval(until, last):
+    model = bn.Model(time_unit="day", compartments={"A": 0}, flows={"births": {"to": "A", "count": 10}})
+    ax = bn.plot.runs(bn.simulate(model, until=until, every=7, runs=1, rng=1), ["births", "A"])
+    births, stock = (line.get_ydata() for line in ax.lines)
+    np.testing.assert_array_equal(births[[0, 1, -2, -1]], [np.nan, 70, 70, last])
+    assert stock[[0, -1]].tolist() == [0, 10 * until]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["births\nper 7 days", "A"]
+
+
+def test_a_heat_map_names_the_values_swept_where_they_fit():
+    result = bn.sweep("sir", {"a": np.linspace(0.0001, 0.001, 10), "b": [0.3, 0.6, 0.9]}, runs=2, rng=1)
+    ax = bn.plot.surface(result, kind="heatmap")
+    assert ax.get_yticks().tolist() == [0.3, 0.6, 0.9]
+    assert len(ax.get_xticks()) < 10
+
+
+def test_large_differences_have_labels_that_dont_touch():
+    result = bn.scenarios("sir", {"base": {}, "children first": {}}, runs=5, outcomes="peak", rng=1)
+    result["peak"][1] -= 145_000
+    (ax := bn.plot.scenarios(result)).figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert min(right.x0 - left.x1 for left, right in itertools.pairwise(boxes)) > 10

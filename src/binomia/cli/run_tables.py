@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from binomia.cli.output import show
+from binomia.models.dating import in_units
 from binomia.simulation.showing import curves, is_count, tabular
 
 _TIMES_SHOWN = 20
@@ -24,7 +25,17 @@ def show_runs(result: xr.Dataset, out: Path | None, *, with_flows: bool, first: 
         summary = _summary(shown.isel(time=slice(first, None)))
         if any(not is_count(each) and math.prod(each.shape[2:]) > _GROUPS_SHOWN for each in shown.values()):
             title += f"\nValues that can't be added up are shown for their first {_GROUPS_SHOWN} groups"
+        if shown.filter_by_attrs(role="flow") and shown.sizes["time"] > 2:
+            title += f"\n{_flows_interval(result)}"
     show(tabular(result), out, terminal=summary, dataset=result, title=title)
+
+
+def _flows_interval(result: xr.Dataset) -> str:
+    *gaps, last = np.diff(result["time"])
+    if not np.allclose(gaps, gaps[0]):
+        return "A flow counts from the time before, even if that has no row here"
+    usual, final = (in_units(gap, result.attrs.get("time_unit")) for gap in (gaps[0], last))
+    return f"A flow counts the {usual} up to its row" + f", or the {final} up to the last" * (usual != final)
 
 
 def _summary(result: xr.Dataset) -> pd.DataFrame:

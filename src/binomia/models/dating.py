@@ -22,6 +22,14 @@ _STAND_IN = Calendar(np.datetime64("2000-01-01", "s"), Period(days=1))
 _ROUNDING = 1e-9
 
 
+def in_units(length: float, unit: str | None) -> str:
+    """A length of time in words, such as 7 days."""
+    amount, unit = f"{length:.4g}", unit or "time unit"
+    return (
+        f"{amount} times {unit}" if unit[0].isdigit() else f"{amount} {unit.removesuffix('s')}{'s' * (amount != '1')}"
+    )
+
+
 def is_date(value: object) -> bool:
     return isinstance(value, datetime.date | np.datetime64)
 

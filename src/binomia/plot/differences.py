@@ -40,6 +40,7 @@ def scenarios(
     ax.set_yticks(rows, list(map(short, table["scenario"])))
     base = result["scenario"][0].item() if baseline is None else baseline
     ax.set(xlabel=f"{name_label(outcome)}: scenario minus {short(base)}", ylim=(len(rows) - 0.4, -0.6))
+    ax.locator_params(axis="x", nbins=6)  # more would run together, at six figures and a sign
     ax.grid(False, axis="y")
     legend_above(ax)
     flag_unconverged(ax, result.attrs)

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 from matplotlib.tri import Triangulation
 
 from binomia.errors import InputError, quote, unknown_name
@@ -22,6 +22,7 @@ _UNFINISHED = 0.05  # cells in which at least this share of runs were still goin
 _MOST_MARKS, _MOST_ALONG_AN_AXIS = 900, 60
 _MOST_VECTORS = 2500  # more cells than this would bloat an SVG or PDF, so they are drawn as pixels
 _PANELS_ACROSS = 3
+_LETTERS_ALONG_AN_AXIS = 32
 _MARK: dict[str, Any] = {"marker": "o", "markersize": 4.5, "markerfacecolor": "white", "color": INK, "linestyle": ""}
 
 
@@ -198,8 +199,16 @@ def _coordinates(ax: Axes, height: xr.DataArray, names: list[Any]) -> tuple[np.n
         logarithmic = _is_geometric(np.unique(values))
         places.append(np.log10(values) if logarithmic else values)
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=logarithmic or values.dtype.kind == "i"))
+        if _can_name_each(ticks := np.unique(places[-1]), np.unique(values)):
+            axis.set_major_locator(FixedLocator(list(ticks)))
         axis.set_major_formatter(FuncFormatter(lambda at, _, log=logarithmic: f"{10**at if log else at:.8g}"))
     return tuple(places)
+
+
+def _can_name_each(places: np.ndarray, values: np.ndarray) -> bool:
+    """Whether a tick at each value leaves room for all their labels."""
+    room = np.diff(places).min(initial=np.ptp(places)) * _LETTERS_ALONG_AN_AXIS
+    return bool(room >= np.ptp(places) * max(len(f"{value:.8g} ") for value in values[:_LETTERS_ALONG_AN_AXIS]))
 
 
 def _is_geometric(values: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from binomia.errors import InputError, unknown_name
+from binomia.models.dating import in_units
 from binomia.plot.bands import band_key, band_quantiles, draw_bands, flag_unconverged, mark_dates, time_label
 from binomia.plot.style import GREY, INK, PALETTE, literal, new_figure, short, styled
 from binomia.simulation.showing import curves, is_count
@@ -33,6 +34,7 @@ def runs(
     simulation: xr.Dataset,
     variables: str | Sequence[str] | None = None,
     *,
+    by: str | None = None,
     observed: pd.Series | None = None,
     split: bool = True,
     legend: bool = True,
@@ -42,9 +44,9 @@ def runs(
 
     Where runs clearly either take off or die out early, one band across both kinds would describe neither. With
     `split`, the bands are then of those that take off, and a note gives their share. `variables` picks what to draw.
-    Counts are added up over groups: for one, pass `simulation.sel(group=...)`. Any other variable has a panel of its
-    own, unless `ax` is given, with a curve for each group. `observed`, indexed by time or date, adds points to the
-    first panel, which is returned.
+    Counts are added up over groups, except along the dimension `by`. Those, and any other variable, have a panel of
+    their own, unless `ax` is given, with a curve for each group. `observed`, indexed by time or date, adds points to
+    the first panel, which is returned.
     """
     if observed is not None and not isinstance(observed, pd.Series):
         raise InputError("observed must be a pandas Series of counts, indexed by time")
@@ -58,7 +60,10 @@ def runs(
     for name in names:
         if name not in simulation.data_vars:
             raise unknown_name("variable", name, simulation.data_vars)
-    counts = [name for name in names if is_count(simulation[name])]
+    shown, captions = _over_like_intervals(simulation[names])
+    if by is not None:
+        shown = _by_group(shown, by)
+    counts = [name for name in names if is_count(shown[name])]
     panels = [counts] * bool(counts) + [[name] for name in names if name not in counts]
     if not 0 < len(panels) <= _MOST_PANELS:
         raise InputError(f"runs() draws from 1 to {_MOST_PANELS} panels, not {len(panels)}; choose the variables")
@@ -67,7 +72,7 @@ def runs(
         axes = [styled(each) for each in figure.subplots(len(panels), sharex=True, squeeze=False).flat]
     else:
         axes, panels = [styled(ax)], [names]
-    shown, ax = simulation[names], axes[0]
+    ax = axes[0]
     if split and (major := _major_runs(simulation)) is not None:
         note = f"The {major.mean():.0%} of runs that took off; the rest died out early"
         ax.annotate(note, (0, 1), (0, 3), "axes fraction", "offset points", va="bottom", fontsize="small", color=INK)
@@ -76,7 +81,7 @@ def runs(
     is_dated, banded = "date" in shown["time"].coords, shown.sizes.get("run", 1) >= _RUNS_FOR_BANDS
     x = shown["date" if is_dated else "time"].to_numpy()
     singles = _typical_runs(shown) if banded else None
-    keys = [_draw_panel(each, x, shown[panel], singles) for each, panel in zip(axes, panels, strict=True)]
+    keys = [_draw_panel(each, x, shown[panel], singles, captions) for each, panel in zip(axes, panels, strict=True)]
     if observed is not None:
         places, label = _places(observed.index, shown, is_dated), literal(observed.name or "observed")
         keys[0] += ax.plot(places, observed, "o", color=INK, markersize=4, clip_on=False, label=label)
@@ -91,7 +96,7 @@ def runs(
         if panel == counts:
             each.set(ylabel="People", ylim=(0, None))
         else:
-            each.set_ylabel(literal(panel[0]) if len(panel) == 1 else "Value")
+            each.set_ylabel(literal(panel[0]) + captions.get(panel[0], "") if len(panel) == 1 else "Value")
     flag_unconverged(ax, simulation.attrs)
     axes[-1].set_xlabel("Date" if is_dated else time_label(simulation.attrs.get("time_unit")))
     if is_dated:
@@ -99,7 +104,37 @@ def runs(
     return ax
 
 
-def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray | None) -> list[Any]:
+def _over_like_intervals(shown: xr.Dataset) -> tuple[xr.Dataset, dict[Any, str]]:
+    """Flows without their false dips, where nothing is counted yet and in a short last interval; and their captions."""
+    *gaps, last = np.diff(times := shown["time"].to_numpy())
+    if len(gaps) < 3 or not np.allclose(gaps, gaps[0]):
+        return shown, {}
+    whole, captions = {}, {}
+    for name, variable in shown.filter_by_attrs(role=lambda role: role in ("flow", "observation")).items():
+        is_flow, is_drawn = variable.attrs["role"] == "flow", np.ones(len(times), bool)
+        is_drawn[[0, -1]] = variable.isel(time=0).any(), not is_flow or np.isclose(last, gaps[0])
+        whole[name] = variable.where(xr.DataArray(is_drawn, dims="time"))
+        if is_flow:
+            captions[name] = f"\nper {literal(in_units(gaps[0], shown.attrs.get('time_unit'))).removeprefix('1 ')}"
+    return shown.assign(whole), captions
+
+
+def _by_group(shown: xr.Dataset, by: str) -> xr.Dataset:
+    """Counts added up over the other dimensions, and marked so as not to be added up over this one."""
+    dimensions = [name for name in shown.dims if name not in ("run", "time")]
+    if by not in dimensions:
+        raise unknown_name("dimension", by, dimensions)
+    parts = {
+        name: each.sum(set(each.dims) - {"run", "time", by}, skipna=False).assign_attrs(role="definition")
+        for name, each in shown.items()
+        if is_count(each) and by in each.dims
+    }
+    return shown.assign(parts)
+
+
+def _draw_panel(
+    ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray | None, captions: dict[Any, str]
+) -> list[Any]:
     """Bands with the runs `singles`, or without those, every run. Returns the legend's entries."""
     banded = singles is not None
     key, styles = [], itertools.cycle(itertools.product(_DASHES, PALETTE))
@@ -118,7 +153,8 @@ def _draw_panel(ax: Axes, x: np.ndarray, shown: xr.Dataset, singles: np.ndarray 
             ax.plot(
                 x, (values[singles] if banded and len(values) > 1 else values).T, color=color, linestyle=dashes, **faint
             )
-            key.append(Line2D([], [], color=color, linestyle=dashes, linewidth=2.5, label=short(label).lstrip("_")))
+            entry = short(label).lstrip("_") + captions.get(name, "") * (groups == 1 or is_count(variable))
+            key.append(Line2D([], [], color=color, linestyle=dashes, linewidth=2.5, label=entry))
     return key
 
 
