@@ -171,3 +171,23 @@ def test_bad_input_gets_one_message(run, line, message):
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_summary_says_what_its_flows_count(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    _, out, _ = cli("simulate", "seir", "--until", 300, "--every", 7, "--runs", 2, "--keep", "infection")
+    assert "A flow counts the 7 days up to its row, or the 6 days up to the last" in out
+
+
+def test_a_plot_by_group(cli, tmp_path):
+    command = ["simulate", "age-dose", "--until", 5, "--runs", 2, "--keep", "I", "--by"]
+    assert cli(*command, "age", "--plot", tmp_path / "ages.svg")[0] == 0
+    assert "I[child]" in (tmp_path / "ages.svg").read_text()
+    assert "did you mean 'age'" in cli(*command, "ages", "--plot", tmp_path / "ages.svg")[2]
+    assert "--by goes with --plot" in cli(*command, "age")[2]
+
+
+def test_scenarios_plot_the_first_outcome_named(cli, tmp_path):
+    options = ["--outcome", "peak,epidemic_size", "--runs", 5, "--plot", tmp_path / "peak.svg"]
+    assert cli("scenarios", "sir", "--case", "fast:b=0.3", *options)[0] == 0
+    assert "Peak: scenario minus" in (tmp_path / "peak.svg").read_text()

@@ -66,3 +66,30 @@ def test_bad_input_is_one_message(cli, counts, arguments, message):
     status, out, err = cli("fit", MODEL, counts, *arguments)
     assert (status, out) == (2, "")
     assert message in err
+
+
+@pytest.mark.filterwarnings("ignore:The data say little")
+def test_a_saved_fit_is_shown_without_fitting_again(cli, counts, tmp_path, monkeypatch):
+    _, summary, _ = cli("fit", MODEL, counts, "--seed", 1)
+    cli("fit", MODEL, counts, "--seed", 1, "--states", "--keep", "I", "--out", tmp_path / "paths.csv")
+    bn.fit(MODEL, counts, rng=1).save(saved := tmp_path / "fit.nc")
+    monkeypatch.setattr(bn, "fit", None)
+    assert cli("fit", saved)[:2] == (0, summary)
+    assert cli("fit", saved, "--states", "--keep", "I")[1] == (tmp_path / "paths.csv").read_text()
+    for extra in ([counts], ["--ess", 800], ["--set", "rho=1"]):
+        assert "give --update" in cli("fit", saved, *extra)[2]
+    assert "give a model's TOML file" in cli("simulate", saved)[2]
+
+
+@pytest.mark.filterwarnings("ignore:The data say little")
+def test_a_fits_scenarios_name_their_first_day_and_take_a_flow(cli, counts, tmp_path, monkeypatch):
+    bn.fit(MODEL, counts, rng=1).save(saved := tmp_path / "fit.nc")
+    command = ["scenarios", saved, "--case", "ill:gamma=0", "--since", "1978-01-24", "--runs", 50, "--seed", 1]
+    _, out, _ = cli(*command, "--outcome", "recovery", "--plot", tmp_path / "averted.svg")
+    (row,) = pd.read_csv(io.StringIO(out)).itertuples()
+    assert (row.outcome, row.mean) == ("recovery", 0)
+    assert row.baseline > 1  # so the last row's own day was run
+    assert "Recovery: scenario minus" in (tmp_path / "averted.svg").read_text()
+    assert "did you mean 'recovery'" in cli(*command, "--outcome", "recover")[2]
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert "from the beginning of 1978-01-24" in cli(*command)[1]

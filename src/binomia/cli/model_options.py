@@ -12,6 +12,7 @@ import binomia as bn
 from binomia.cli.command import protect_input
 from binomia.cli.notices import notice
 from binomia.cli.values import parse_settings, parse_value, typed_count
+from binomia.errors import InputError, quote
 from binomia.models.files import read_keys
 
 NOT_CONVERGED = 3
@@ -43,7 +44,13 @@ Outcomes = Annotated[
 ]
 
 
+def is_saved_fit(name: str) -> bool:
+    return name.lower().endswith(".nc")
+
+
 def load_model(name: str, settings: Iterable[str] | None = None) -> "bn.Model":
+    if is_saved_fit(name):
+        raise InputError(f"give a model's TOML file, not {quote(name)}; forecast and scenarios run a saved fit")
     model = bn.Model.load(name)
     for keys in read_keys(name).get("series", {}).values() if model.series else ():
         protect_input(str(Path(name).parent / Path(keys.get("file", "")).expanduser()))
@@ -62,12 +69,12 @@ def parse_changes(model: "bn.Model", settings: Iterable[str] | None, option: str
     return changes
 
 
-def moment(until: str) -> str:
-    """--until, for a title."""
+def moment(time: str, part_of_day: str = "end") -> str:
+    """--until or --since, for a title."""
     try:
-        return f"time {float(until):g}"
+        return f"time {float(time):g}"
     except ValueError:
-        return until if ":" in until else f"the end of {until}"
+        return time if ":" in time else f"the {part_of_day} of {time}"
 
 
 def report_seed(given: int | None, used: int | None) -> None:

@@ -11,6 +11,7 @@ from binomia.cli.model_options import (
     Runs,
     Set,
     exit_unless_converged,
+    is_saved_fit,
     load_model,
     moment,
     parse_changes,
@@ -18,7 +19,7 @@ from binomia.cli.model_options import (
 )
 from binomia.cli.options import Out, Plot, Seed, Threads
 from binomia.cli.values import parse_names
-from binomia.errors import InputError, quote
+from binomia.errors import InputError, quote, unknown_name
 
 _BASE = "base"
 
@@ -65,25 +66,28 @@ def scenarios(
         if not label or not changes or label == _BASE:
             raise InputError(f"--case takes a label other than {_BASE}, as in closure:beta=0.2, not {quote(case)}")
         texts.setdefault(label, []).append(changes)
-    fit = bn.Fit.load(model) if model.lower().endswith(".nc") else None
+    fit = bn.Fit.load(model) if is_saved_fit(model) else None
     base = load_model(model, settings) if fit is None else fit.model
     changed = {label: parse_changes(base, changes, f"--case {label}") for label, changes in texts.items()}
     options: dict[str, Any] = {"until": until, "runs": runs, "rng": seed, "threads": threads}
+    chosen = parse_names(outcomes)
     if fit is None and since is not None:
         raise InputError("--since is for a saved fit, whose hidden past the scenarios start from")
     if fit is None:
-        result = bn.scenarios(base, {_BASE: {}} | changed, outcomes=parse_names(outcomes), **options)
-    elif settings or outcomes:
-        raise InputError("--set and --outcome are for a model; with a fit, put the changes in --case")
+        result = bn.scenarios(base, {_BASE: {}} | changed, outcomes=chosen, **options)
+    elif settings:
+        raise InputError("--set is for a model; with a fit, put the changes in --case")
     elif until is None and since is None:
         raise InputError("for a fit, give --until: the time or date up to which cases are counted; or --since")
     else:
-        result = fit.scenarios({_BASE: {}} | changed, since=since, **options)
+        for name in (name for name in chosen or () if name not in base.flows):
+            raise unknown_name("flow", name, base.flows)
+        result = fit.scenarios({_BASE: {}} | changed, since=since, **options)[chosen or list(base.flows)]
     totals = result.sum(fit.by, keep_attrs=True) if isinstance(fit, bn.PanelFit) else result
     table = bn.differences(totals)
     when = f"at {moment(until)}" if until else "at the end"
     if since is not None:
-        when = f"from {moment(since)} to {moment(until) if until else 'the last row'}"
+        when = f"from {moment(since, 'beginning')} to {moment(until) if until else 'the last row'}"
     title = (
         f"Each scenario minus the unchanged model {when}, in {result.sizes['run']:,} pairs of runs "
         f"with seed {result.attrs['seed']}\n"
@@ -93,6 +97,6 @@ def scenarios(
     report_seed(seed, result.attrs["seed"])
     if plot:
         with cli.drawing(plot):
-            bn.plot.scenarios(totals)
+            bn.plot.scenarios(totals, chosen[0] if chosen else None)
     if fit is not None:
         exit_unless_converged(fit)
