@@ -11,6 +11,7 @@ class Seconds(float):
 
 def scaled(part: Callable[[], object], factor: float) -> Callable[[], Seconds]:
     """A slow job, timed by a `part` of it that is `factor` times smaller."""
+    part()  # so that no compiling is scaled up
 
     def whole() -> Seconds:
         started = time.perf_counter()
