@@ -18,7 +18,7 @@ from binomia.fitting.weights import effective_size, relative
 from binomia.forecasting.posterior import Posterior
 from binomia.models.model import Model
 
-_PARTICLES = 32
+_FEWEST_PARTICLES, _MOST_PARTICLES = 8, 32  # for each draw, whose copies pool theirs
 _MOST_REVISED, _FEW_CASES = 0.5, 20  # that share of both tables' counts is a threefold change
 _FEWEST_EFFECTIVE = 150  # with fewer, the new rows were such a surprise that the weights can't be trusted
 
@@ -83,7 +83,8 @@ def carried_on(target: Target, earlier: Earlier) -> Carried | None:
     z = earlier.scores.reshape(-1, target.dimension)
     states = np.concatenate([fit.end_states[name] for name in target.state], axis=-1).reshape(len(z), -1)
     inputs = target.unknowns.values(z) | {STATE: states}
-    found = filter_.run(inputs, 1 if target.is_exact else _PARTICLES, target.generator, target.threads)
+    particles = 1 if target.is_exact else min(max(fit.particles, _FEWEST_PARTICLES), _MOST_PARTICLES)
+    found = filter_.run(inputs, particles, target.generator, target.threads)
     points = Points(z, found.log_likelihoods, rows + found.rows_matched, found.broken, found.states[-1].T)
     weights = relative(points.log_likelihood)
     # Copies of a draw, which lie side by side, count as one.
