@@ -121,3 +121,41 @@ def test_r0_names_what_it_lacks():
         bn.r0("sir", infection="infectoin")
     with pytest.raises(bn.InputError, match="'b' has only a distribution"):
         bn.r0(bn.Model.load("sir").replace(b="beta(2, 8)"))
+
+
+def sir(infection="I / 2000", recovered=0, **keys):
+    return bn.Model(
+        dt=1,
+        compartments={"S": 1000, "I": 10, "R": recovered},
+        flows={
+            "infection": {"from": "S", "to": "I", "rate": infection},
+            "recovery": {"from": "I", "to": "R", "rate": 0.25},
+        },
+        **keys,
+    )
+
+
+def test_a_distribution_that_cannot_affect_infection_needs_no_value():
+    states = {"cost": {"initial": 0, "next": "cost + p * I"}}
+    assert bn.r0(sir(recovered="round(p)", parameters={"p": "gamma(2, 2)"}, states=states)) == 2
+
+
+def test_other_noises_leave_the_average_alone():
+    walks = {f"w{k}": {"initial": 0, "next": f"w{k} + e{k}"} for k in range(1, 12)}
+    noise = {f"e{k}": "normal(0, 1)" for k in range(12)}
+    model = sir(f"I / 2000 * exp(e0 + {' + '.join(walks)})", noise=noise, states=walks)
+    assert bn.r0(model) == pytest.approx(2 * np.exp(0.5), rel=1e-6)
+
+
+def test_many_noises_are_averaged_over_or_refused():
+    def with_noises(count):
+        noise = {f"e{k}": f"normal(0, {count**-0.5})" for k in range(count)}
+        return sir(f"I / 2000 * exp({' + '.join(noise)})", noise=noise)
+
+    assert bn.r0(with_noises(5)) == pytest.approx(2 * np.exp(0.5), rel=1e-3)
+    with pytest.raises(bn.InputError, match="8 noises at most, and 9 bear"):
+        bn.r0(with_noises(9))
+
+
+def test_imports_alone_have_an_r0_of_0():
+    assert bn.r0(bn.Model(dt=1, compartments={"I": 0}, flows={"infection": {"to": "I", "rate": 2}})) == 0

@@ -13,9 +13,10 @@ from binomia.arrays import Floats
 from binomia.checks import require_memory
 from binomia.engine import passes
 from binomia.engine.building import build
+from binomia.engine.choosing import chosen_names
 from binomia.engine.evaluation import evaluate
 from binomia.engine.process import Process, stages_of
-from binomia.errors import InputError, quote, unknown_name
+from binomia.errors import InputError, quote
 from binomia.models import graph
 from binomia.models.draws import COUNTS, NOISE
 from binomia.models.graph import Node
@@ -24,7 +25,8 @@ from binomia.models.model import Model, ModelSource, as_model
 
 _TRACE = 1e-7  # of a person: few enough to infect in proportion
 _NEW = "(new)"
-_MOST_POINTS = 150  # at which to average over noise
+# Noise is averaged over a grid of about _POINTS, with a number in this range along each noise.
+_POINTS, _POINTS_PER_NOISE, _MOST_NOISES = 150, (3, 20), 8
 _FOR_EVER = 1e12  # steps
 
 
@@ -34,11 +36,12 @@ def r0(model: ModelSource, *, infection: str | Iterable[str] = "infection") -> f
     `infection` names the flow, or the flows, whose moves are new cases. Time stands still, noise is averaged over, and
     everyone who is not infected is where the model starts them.
     """
-    model, flows = as_model(model), list(dict.fromkeys([infection] if isinstance(infection, str) else infection))
-    for flow in flows or [""]:
-        if flow not in model.flows:
-            raise unknown_name("flow", flow, model.flows, place="set the option infection")
-    step = _MeanStep(passes.at_means(_with_fractions(build(model)), COUNTS), flows)
+    model = as_model(model)
+    flows = chosen_names("flow", infection, model.flows, place="set the option infection")
+    process = _needed_for(flows, passes.at_means(_with_fractions(build(model)), COUNTS))
+    if not process.variables:
+        return 0.0
+    step = _MeanStep(process, flows)
     # Which of those downstream of infection can pass it on shows only once they are tried.
     downstream = step.entries(_downstream(model, flows))
     candidates = downstream | step.entries(step.driven_states())
@@ -63,12 +66,6 @@ class _MeanStep:
     """The first step's means, with the infections cut loose from the counts that they change."""
 
     def __init__(self, process: Process, flows: list[str]) -> None:
-        for name in sorted(
-            process.model.drawn.keys() & {n.detail for n in process.behind(process.moves.values()) if n.op == "input"}
-        ):
-            raise InputError(
-                f"{quote(name)} has only a distribution; give it a value with replace({name}=...) or --set"
-            )
         shape, self._flows, self._process = process.model.group_shape, flows, process
         given = graph.per_run(_NEW, (len(flows), *shape))
         new = {
@@ -78,7 +75,7 @@ class _MeanStep:
         cut = replace(process, moves={}).rewritten(
             lambda old, same: new[old] if old in new and old.op != "variable" else same
         )
-        self._updates = [graph.broadcast(each.update, each.node.shape) for each in cut.variables.values()]
+        self._updates = {name: graph.broadcast(each.update, each.node.shape) for name, each in cut.variables.items()}
         self._new = graph.places(given).size
         initial = evaluate([graph.broadcast(each.initial, each.node.shape) for each in process.variables.values()], {})
         self._start = np.concatenate([np.ravel(each) for each in initial])
@@ -89,9 +86,10 @@ class _MeanStep:
 
     def driven_states(self) -> list[str]:
         """The states that follow the counts, as contamination does."""
-        process, states = self._process, self._process.model.states
+        process = self._process
+        states = {name: each.node for name, each in process.variables.items() if name in process.model.states}
         counts = {each.node for name, each in process.variables.items() if name not in states}
-        return [name for name in states if not counts.isdisjoint(process.behind([process.variables[name].node]))]
+        return [name for name, node in states.items() if not counts.isdisjoint(process.behind([node]))]
 
     def linearised(self, nudged: np.ndarray, emptied: np.ndarray, size: float) -> tuple[Floats, Floats, Floats]:
         """How the `nudged` entries make infections, how they become each other, and how infections become them."""
@@ -102,9 +100,11 @@ class _MeanStep:
         state[np.flatnonzero(nudged), 1 + np.arange(count)] += size
         new[:, 1 + count :] = np.eye(self._new)
         given = {name: state[self._owners == name].T for name in self._process.state} | {_NEW: new.T}
-        roots = [*(self._process.moves[flow] for flow in self._flows), *self._updates]
-        table = np.zeros((self._new + len(self._start), lanes))
-        for weight, noise in _quadrature(self._process):
+        followed = list(dict.fromkeys(self._owners[nudged]))
+        roots = [*(self._process.moves[flow] for flow in self._flows), *(self._updates[name] for name in followed)]
+        rows = nudged[self.entries(followed)]
+        table = np.zeros((self._new + len(rows), lanes))
+        for weight, noise in _quadrature(roots):
             values = evaluate(roots, given, time=self._process.start, others=noise)
             table += weight * np.concatenate(
                 [
@@ -113,13 +113,25 @@ class _MeanStep:
                 ]
             )
         infections, after = np.split(table[:, 1:] - table[:, :1], [self._new])
-        return infections[:, :count] / size, after[nudged, :count] / size, after[nudged, count:]
+        return infections[:, :count] / size, after[rows, :count] / size, after[rows, count:]
 
 
-def _quadrature(process: Process) -> Iterator[tuple[float, Callable[[Node, list[Any]], Any]]]:
+def _needed_for(flows: list[str], process: Process) -> Process:
+    """With only the variables that can ever affect these flows."""
+    needed = process.behind(process.moves[flow] for flow in flows)
+    if drawn := process.model.drawn.keys() & {node.detail for node in needed if node.op == "input"}:
+        name = min(drawn)
+        raise InputError(f"{quote(name)} has only a distribution; give it a value with replace({name}=...) or --set")
+    return replace(process, variables={name: each for name, each in process.variables.items() if each.node in needed})
+
+
+def _quadrature(roots: list[Node]) -> Iterator[tuple[float, Callable[[Node, list[Any]], Any]]]:
     """Gauss and Hermite's rule over the noises: each point's weight, and a function that gives their values there."""
-    noises = [node.detail.number for node in graph.in_order(process.moves.values()) if node.op == "draw"]
-    scores, weights = scipy.special.roots_hermitenorm(min(int(_MOST_POINTS ** (1 / max(len(noises), 1))), 20))
+    noises = sorted({node.detail.number for node in graph.in_order(roots) if node.op == "draw"})
+    if len(noises) > _MOST_NOISES:
+        raise InputError(f"R0 can be averaged over {_MOST_NOISES} noises at most, and {len(noises)} bear on it")
+    points = int(np.clip(_POINTS ** (1 / max(len(noises), 1)), *_POINTS_PER_NOISE))
+    scores, weights = scipy.special.roots_hermitenorm(points)
     levels, weights = scipy.special.ndtr(scores), weights / weights.sum()
 
     def value(point: tuple[int, ...], draw: Node, arguments: list[Any]) -> Any:

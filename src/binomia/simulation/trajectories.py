@@ -12,9 +12,10 @@ from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine import passes
 from binomia.engine.building import build
+from binomia.engine.choosing import chosen_names
 from binomia.engine.outcomes import with_duration
 from binomia.engine.process import Process
-from binomia.errors import quote, unknown_name
+from binomia.errors import quote
 from binomia.models.model import Model, ModelSource, as_model
 from binomia.models.schema import within
 from binomia.models.syntax import Expression
@@ -75,11 +76,8 @@ class Kept:
             for name in getattr(model, title)
         }
         names = [*model.compartments, *model.states, *model.flows] if keep is None else keep
-        names = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
         self._roles, self._nodes = {}, {}
-        for name in names or [""]:
-            if not isinstance(name, str) or name not in roles:
-                raise unknown_name("variable", name, roles, place="keep")
+        for name in chosen_names("variable", names, roles, place="keep"):
             with within(f"keep {quote(name)}"):
                 self._roles[name], self._nodes[name] = roles[name], scope.per_group(Expression("name", name))
         self._counts = [name for name, role in self._roles.items() if role in ("compartment", "flow")]
