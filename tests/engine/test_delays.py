@@ -44,6 +44,7 @@ def test_a_law_keeps_its_mass_and_mean(text, steps_in_mean):
         assert np.average(np.arange(len(arrivals)) * dt, weights=arrivals) == pytest.approx(mean, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 @pytest.mark.parametrize("law", ["gamma(4, 0.5)", "lognormal(1.5, 0.6)", "[2, 0, 5, 1]"])
 def test_arrivals_are_a_convolution_and_add_up_over_a_row(law):
     model = bn.Model(
@@ -145,3 +146,18 @@ def test_a_renewal_model_grows_as_its_equation_says():
 def test_a_bad_delay_is_named(text, message):
     with pytest.raises(bn.InputError, match=message):
         bn.simulate(pulse([1], 1, {"echo": {"to": "B", "count": text}}), until=3, runs=1)
+
+
+@pytest.mark.filterwarnings("ignore:.*still going")
+def test_the_record_suits_the_one_long_delay_of_a_large_sweep():
+    model = bn.Model(
+        parameters={"lag": 5},
+        compartments={"A": 0},
+        flows={"x": {"to": "A", "count": "1000 * (t < 1)"}},
+        outcomes={"arrived": "total(delayed(x, gamma(40, 40 / lag)))"},
+    )
+    swept, alone = (
+        bn.sweep(model, {"lag": [*others, 30]}, until=30, runs=1)["arrived"].sel(lag=30, statistic="mean")
+        for others in (np.linspace(4, 5, 10_000), [])
+    )
+    assert 450 < swept == alone < 550

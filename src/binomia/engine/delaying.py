@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from binomia.arrays import Floats
 from binomia.engine.evaluation import evaluate
@@ -105,10 +106,17 @@ def _lags_needed(model: Model, varied: Mapping[str, Any], delay: Delay, argument
     return delays.lags_needed(delay.family, float(model.dt), *values)
 
 
+def _with_extremes(values: ArrayLike) -> Floats:
+    """A third each of the values, their least and their greatest, so that a sample misses no corner of a sweep."""
+    return np.append(values, np.repeat([np.min(values), np.max(values)], np.size(values)))
+
+
 def _likely_values(model: Model, varied: Mapping[str, Any]) -> dict[str, Floats]:
     """Draws of whatever differs between runs, the same each time."""
     generator, varied = np.random.default_rng(0), {**model.drawn, **varied}
     laws = {name: law for name, law in varied.items() if isinstance(law, Law)}
-    swept = {name: generator.choice(np.ravel(each), _SAMPLED) for name, each in varied.items() if name not in laws}
+    swept = {
+        name: generator.choice(_with_extremes(each), _SAMPLED) for name, each in varied.items() if name not in laws
+    }
     levels = {name: generator.random((_SAMPLED, *model.shape_of(name))) for name in laws}
     return swept | model.values_at(laws, levels, swept)
