@@ -2,6 +2,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from goodness import Z_LIMIT
 
@@ -11,6 +12,7 @@ from binomia.simulation.statistics import summarise
 REFERENCE = {"a": np.arange(1, 11) / 10_000, "b": np.arange(2, 11) / 20}
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_the_reference_sweep():
     result = bn.sweep("sir", REFERENCE, until=100, runs=4000, rng=1)
     mean, se, sd = (result["never_infected"].sel(statistic=name) for name in ("mean", "se", "sd"))
@@ -66,6 +68,7 @@ def test_statistics_agree_with_numpy_and_leave_out_nan():
     np.testing.assert_array_equal(summarise(np.full((1, 3), np.nan))[0], [np.nan] * 8 + [1])
 
 
+@pytest.mark.filterwarnings("ignore:.*NaN")
 def test_runs_with_an_undefined_outcome_are_counted():
     model = bn.Model(
         **bn.Model.load("sir").to_dict() | {"outcomes": {"when": "first(I >= 100)", "ever": "peak(I) >= 100"}}
@@ -79,6 +82,7 @@ def test_runs_with_an_undefined_outcome_are_counted():
     assert row["mean"] - row["baseline"] == pytest.approx(row["difference"])
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_memory_follows_the_result_and_not_the_steps():
     def peak(vary, **options):
         tracemalloc.start()
@@ -120,3 +124,15 @@ def test_memory_follows_the_result_and_not_the_steps():
 def test_bad_sweeps(vary, options, message):
     with pytest.raises(bn.InputError, match=message):
         bn.sweep("sir", vary, **options)
+
+
+@pytest.mark.parametrize("name", ["point", "x_undefined"])
+def test_an_outcome_cannot_take_the_name_of_a_coordinate(name):
+    model = bn.Model(compartments={"A": 1}, outcomes={"x": "first(A > 1)", name: "final(A)"})
+    with pytest.raises(bn.InputError, match=f"'{name}' needs another name"):
+        bn.sweep(model, pd.DataFrame({"A": [1, 2]}))
+
+
+def test_a_baseline_may_be_a_number_as_its_scenario_was():
+    result = bn.scenarios("sir", {1: {}, 2: {"b": 0.2}}, outcomes="epidemic_size", runs=5, rng=1)
+    assert bn.differences(result, baseline=2)["scenario"].tolist() == ["1"]

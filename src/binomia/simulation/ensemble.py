@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
 from binomia.engine.assembler import assemble
+from binomia.engine.kernel import simulation
+from binomia.engine.known_answer import known_runs
 from binomia.engine.process import Process
 from binomia.errors import InputError, quote
 from binomia.kernels.streams import key_from, name_code
@@ -107,7 +109,6 @@ class Ensemble:
         def work(stops: ArrayLike, cancellation: Cancellation) -> NDArray[Any]:
             return self.run(streams, inputs, stops=stops, cancellation=cancellation)[-1]
 
-        self.try_out(streams, inputs)
         with on_threads(work, [self._first_step + lengths], 1) as results:  # on a thread, so that Ctrl-C can stop it
             ((_, going),) = results
         self._require_over(going[-1])
@@ -152,10 +153,10 @@ class Ensemble:
         def work(part: slice, cancellation: Cancellation) -> None:
             self.run(*prepare(part), out=out[..., part], cancellation=cancellation)
 
-        self.gauge(*prepare(slice(0, min(runs, PILOT_RUNS))))
+        _load_kernel()
+        if self._to_the_end and runs > _LEAST_LANES:  # fewer are one task, however long they take
+            self.gauge(*prepare(slice(0, PILOT_RUNS)))
         lanes, threads = self.plan(runs, threads)
-        if threads:
-            self.try_out(*prepare(slice(0, 1)))
         with Progress("Simulating", runs) as progress, on_threads(work, pieces(0, runs, lanes), threads) as results:
             done = 0
             for part, _ in results:
@@ -167,6 +168,12 @@ class Ensemble:
         work = self.program.work() * self._usual_steps + 4 * self.program.outputs * len(self._stops) + 100
         sizes = functools.partial(plan, lanes, work, efficient=self.program.block, most=_MOST_LANES, unit=_LEAST_LANES)
         return sizes(_LIKELY_REMOTE_WORKERS, task=_REMOTE_TASK) if remote else sizes(threads)
+
+
+@functools.cache
+def _load_kernel() -> None:
+    """On the calling thread, where Ctrl-C can stop the compiler."""
+    known_runs(simulation)
 
 
 def attributes(model: Model, seed: int | None = None, **others: float | None) -> dict[str, Any]:

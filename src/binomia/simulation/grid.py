@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from binomia.arrays import Floats
 from binomia.checks import require_memory
-from binomia.errors import InputError, quote, unknown_name
+from binomia.engine.choosing import chosen_names
+from binomia.errors import InputError, quote
 from binomia.models.dating import is_date
 from binomia.models.model import Model
 from binomia.models.requirements import initial_count
@@ -60,8 +61,10 @@ class Grid:
 
     def empty_result(self, outcomes: Sequence[str]) -> Floats:
         """Room for result[cell]: the summary of each outcome in turn, then the share of runs still going."""
-        if clash := self.axes.keys() & {*outcomes, *STATISTICS, STILL_RUNNING}:
+        if clash := self.axes.keys() & {*outcomes, *map(undefined_share, outcomes), *STATISTICS, STILL_RUNNING}:
             raise InputError(f"{quote(min(clash))} can't be varied, as the result has another column of that name")
+        if clash := {*outcomes} & {*self.dimensions, *map(undefined_share, outcomes)}:
+            raise InputError(f"outcome {quote(min(clash))} needs another name, as the result has a column of that one")
         width = len(outcomes) * COLUMNS + 1
         require_memory(
             f"a sweep of {self.size:,} cells", 8 * min(self.size, 10**200) * width, advice="use fewer values"
@@ -75,25 +78,25 @@ class Grid:
             summary = by_cell[..., index * COLUMNS : (index + 1) * COLUMNS]
             variables[name] = ((*self.dimensions, "statistic"), summary[..., :-1])
             if summary[..., -1].any():
-                labels[f"{name}_undefined"] = (self.dimensions, summary[..., -1])
+                labels[undefined_share(name)] = (self.dimensions, summary[..., -1])
         varied = {name: (POINT if self.is_design else name, values) for name, values in self._labels.items()}
         return xr.Dataset(
             variables, ({POINT: range(self.size)} if self.is_design else {}) | varied | labels, attributes
         )
 
 
+def undefined_share(outcome: str) -> str:
+    """The name of the coordinate that has the share of runs in which an outcome is NaN."""
+    return f"{outcome}_undefined"
+
+
 def chosen_outcomes(model: Model, outcomes: str | Iterable[str] | None) -> list[str]:
     if not isinstance(outcomes, Iterable | None):
         raise InputError(f"outcomes must be a list of names, not {quote(outcomes)}")
-    names = list(
-        dict.fromkeys(model.outcomes if outcomes is None else [outcomes] if isinstance(outcomes, str) else outcomes)
-    )
-    for name in names:
-        if name not in model.outcomes:
-            raise unknown_name("outcome", name, model.outcomes)
+    names = list(model.outcomes if outcomes is None else [outcomes] if isinstance(outcomes, str) else outcomes)
     if not names or STILL_RUNNING in names:
         raise InputError(f"outcomes must name at least one of the model's, and none can be called {STILL_RUNNING}")
-    return names
+    return chosen_names("outcome", names, model.outcomes)
 
 
 def _points(model: Model, design: Any) -> dict[str, NDArray[Any]]:

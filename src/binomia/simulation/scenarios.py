@@ -103,13 +103,14 @@ def differences(result: xr.Dataset, *, baseline: str | None = None) -> pd.DataFr
     for unit in (name for each in result.values() for name in each.dims if name not in ("scenario", "run")):
         raise InputError(f"differences() takes one {unit} or their total; use .sel() or .sum({unit!r}) first")
     names = result["scenario"].to_numpy().tolist()
-    baseline = names[0] if baseline is None else baseline
+    baseline = names[0] if baseline is None else baseline if baseline in names else str(baseline)
     if baseline not in names:
         raise unknown_name("scenario", baseline, names)
-    rows = []
-    for name in (name for name in names if name != baseline):
-        for outcome, variable in result.data_vars.items():
-            base, changed = (variable.sel(scenario=which).to_numpy() for which in (baseline, name))
+    rows, reference = [], names.index(baseline)
+    outcomes = {name: each.transpose("scenario", "run").to_numpy() for name, each in result.data_vars.items()}
+    for place, name in enumerate(names):
+        for outcome, values in outcomes.items() if place != reference else ():
+            base, changed = values[reference], values[place]
             pairs = np.stack([base, changed, changed - base])
             complete = ~np.isnan(pairs[2])
             (base_mean, *_), (mean, *_), difference = summarise(np.where(complete, pairs, np.nan))

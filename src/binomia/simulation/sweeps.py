@@ -15,7 +15,7 @@ from binomia.arrays import Floats
 from binomia.checks import Seed, require_memory, seed_from, thread_count, whole_number
 from binomia.engine.building import build
 from binomia.engine.outcomes import with_outcomes
-from binomia.errors import InputError, quote
+from binomia.errors import InputError
 from binomia.kernels.streams import first_streams
 from binomia.models.model import Model, ModelSource, as_model
 from binomia.models.timeline import stops_until, time_of
@@ -23,12 +23,12 @@ from binomia.progress import Progress
 from binomia.simulation.checkpoints import Checkpoint, Piece
 from binomia.simulation.ensemble import PILOT_RUNS, Ensemble, attributes
 from binomia.simulation.exact_sweeps import exact_sweep
-from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes
-from binomia.simulation.statistics import percent, summarise
+from binomia.simulation.grid import STILL_RUNNING, Grid, chosen_outcomes, undefined_share
+from binomia.simulation.statistics import COLUMNS, percent, summarise
 from binomia.tables.calendars import moment
-from binomia.workers import NEVER, Cancellation, on_executor, on_threads, pieces
+from binomia.workers import NEVER, Cancellation, check_executor, on_executor, on_threads, pieces
 
-_CELLS_TRIED_AT_ONCE = 2**16
+_CELLS_TRIED_AT_ONCE, _VALUES_SUMMARISED_AT_ONCE = 2**16, 2**15
 _NEGLIGIBLE = 5e-4  # an exact law nearly always leaves some chance that the epidemic goes on
 
 
@@ -59,8 +59,7 @@ def sweep(
     model = as_model(model)
     grid, threads = Grid(model, vary), thread_count(threads)
     until = None if until is None else time_of(model, "until", until)
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {quote(executor)}")
+    check_executor(executor)
     if exact:
         if checkpoint is not None:
             raise InputError("an exact sweep can't keep a checkpoint; leave it out, or sweep the grid in parts")
@@ -101,8 +100,8 @@ def _with_warnings(result: xr.Dataset, grid: Grid, model: Model) -> xr.Dataset:
         extent = f"in {cells}; at most {share} of them, where {worst}" if grid.size > 1 else f"({share} of them)"
         warnings.warn(f"{when}, runs were still going {extent}", stacklevel=3)
     for outcome in result.data_vars:
-        if (name := f"{outcome}_undefined") in result.coords:
-            share = percent(result[name].max().item())
+        if (name := undefined_share(str(outcome))) in result.coords:
+            share = percent(result.variables[name].to_numpy().max())  # result[name] would gather every coordinate
             warnings.warn(f"{outcome} is NaN in up to {share} of a cell's runs, which are left out", stacklevel=3)
     return result
 
@@ -134,8 +133,11 @@ class _Job:
 
 
 def _rows_of_result(values: Floats, runs: int) -> Floats:
-    *outcomes, active = values.reshape(len(values), -1, runs)
-    return np.hstack([*map(summarise, outcomes), active.mean(axis=1, keepdims=True)])
+    """From values[output, lane], which is overwritten. The last output says which runs are still going."""
+    outcomes, going = values[:-1].reshape(-1, runs), values[-1].reshape(-1, runs)
+    batches = pieces(0, len(outcomes), len(going) * max(_VALUES_SUMMARISED_AT_ONCE // going.size, 1))
+    summaries = np.concatenate([summarise(outcomes[batch]) for batch in batches]).reshape(-1, len(going), COLUMNS)
+    return np.hstack([*summaries, going.mean(axis=1, keepdims=True)])
 
 
 class _Collector:
