@@ -110,6 +110,7 @@ def test_tiny_hazards_do_not_round_to_zero(amount):
     assert pvalue_against(run(**keys, flows={"x": flow("S", "I", **amount)})["x"][:, 1], stats.poisson(1)) > FALSE_ALARM
 
 
+@pytest.mark.filterwarnings("ignore:.*NaN")
 def test_certain_contact_infects_everyone_unless_there_is_no_infective():
     sizes = bn.sweep("sir", {"a": [1], "I": [0, 1]}, runs=5)["epidemic_size"].sel(statistic="mean")
     assert sizes.values.tolist() == [[0, 1000]]

@@ -33,12 +33,12 @@ def test_people_are_conserved_and_never_negative(example):
         assert (np.diff(result[name], axis=1) == net[:, 1:]).all()
 
 
-def reporting(model, outcome):
+def reporting(built, outcome):
     """The process that reports an outcome or, without one, the trajectories."""
     if outcome:
-        process = with_outcomes(build(model), [outcome])
+        process = with_outcomes(built, [outcome])
         return process.reporting(process.outputs[:1])
-    return Kept(passes.with_tallies(build(model)), None).process
+    return Kept(passes.with_tallies(built), None).process
 
 
 def one_draw_at_a_time(model):
@@ -60,7 +60,7 @@ def one_draw_at_a_time(model):
 @given(models(), st.sampled_from([None, None, "total", "peak_time"]))
 def test_the_kernel_computes_what_numpy_does(example, outcome):
     model, _ = example
-    process, stops = reporting(model, outcome), [0, 7, 14, 22]
+    process, stops = reporting(build(model), outcome), [0, 7, 14, 22]
     expected = evaluation.run(process, RUNS, stops, one_draw_at_a_time(model))
     np.testing.assert_allclose(assemble(process).run(5, STREAMS, {}, stops), expected, rtol=1e-13)
 
@@ -69,13 +69,13 @@ def test_the_kernel_and_numpy_draw_from_one_law():
     """Each of 27 means is compared at a false-alarm rate of 1e-5; 3% more transmission is told apart."""
 
     def worst_z(model):
-        process = reporting(model, None)
+        process = reporting(build(model), None)
         ours = assemble(process).run(1, np.arange(3000, dtype=np.uint64), {}, [80])[:, 0]
         differences = ours - slow
         return (abs(differences.mean(axis=1)) / (differences.std(axis=1) + 1e-9)).max() * 3000**0.5
 
     model = bn.Model.load("age-seir").replace(vaccine_start=5)
-    slow = evaluation.run(reporting(model, None), 3000, [80], np.random.default_rng(1))[:, 0]
+    slow = evaluation.run(reporting(build(model), None), 3000, [80], np.random.default_rng(1))[:, 0]
     assert worst_z(model) < Z_LIMIT < worst_z(model.replace(transmission=0.0309))
 
 
@@ -83,19 +83,16 @@ def test_the_kernel_and_numpy_draw_from_one_law():
 @given(models(), st.sampled_from([[STEPS], range(STEPS + 1), [0, 7, 14, 21, 28, 30]]))
 def test_blocks_and_retirement_change_nothing(example, stops):
     model, _ = example
-
-    def run(chosen, retire, block):
-        process = reporting(model, chosen)
-        if not retire:
-            process = replace(process, going=graph.ONE)
-        return assemble(process).run(5, STREAMS, {}, stops, block=block)
-
+    built = build(model)
     for chosen in (None, *model.outcomes):
-        expected = run(chosen, False, None)
+        program = assemble(reporting(built, chosen))
+        never_retiring = replace(program, code=program.code._replace(finished=-1))
+        expected = never_retiring.run(5, STREAMS, {}, stops)
         for block in (None, 7):
-            np.testing.assert_array_equal(run(chosen, True, block), expected)
+            np.testing.assert_array_equal(program.run(5, STREAMS, {}, stops, block=block), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 @settings(max_examples=80)
 @given(models())
 def test_outcomes_agree_with_the_whole_runs(example):
@@ -118,6 +115,7 @@ def test_outcomes_agree_with_the_whole_runs(example):
         np.testing.assert_array_equal(outcomes[name][0], values, err_msg=name)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_an_outcome_can_be_a_flow_that_takes_everyone():
     keys = bn.Model.load("reed-frost").to_dict() | {"outcomes": {"y": "final(recovery)"}}
     runs, outcomes = (
@@ -158,6 +156,7 @@ def test_the_reference_model_does_retire_its_runs():
     assert (program.run(1, streams, {}, [10**9]) == program.run(1, streams, {}, [1000])).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 @pytest.mark.parametrize("count", ["piecewise(t, [2], [10, 0])", "piecewise(t, [end], [10, 0])", "10 * (t < 2)"])
 def test_a_schedule_that_has_run_out_leaves_nothing_running(count):
     model = bn.Model(parameters={"end": 2}, compartments={"A": 0}, flows={"x": {"to": "A", "count": count}})

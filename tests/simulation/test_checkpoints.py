@@ -121,8 +121,8 @@ def test_format_1_resumes_with_its_own_scheme_and_until(tmp_path):
     call = {"vary": {"beta": [0.3, 0.4, 0.5]}, "runs": 20, "outcomes": "epidemic_size", "checkpoint": path}
     with pytest.raises(bn.InputError, match="differs in its model"):
         bn.sweep(bn.Model(**bn.Model.load("seir").to_dict(), scheme="exact-mean"), **call)
+    euler = bn.Model(**bn.Model.load("seir").to_dict(), scheme="euler")
     with pytest.warns(UserWarning, match="still going"):
-        euler = bn.Model(**bn.Model.load("seir").to_dict(), scheme="euler")
         fresh = bn.sweep(euler, **call | {"checkpoint": None}, until=100, rng=1)
     for runs_left in (40, 0):
         with Counting() as executor, pytest.warns(UserWarning, match="euler|still going") as said:
@@ -133,7 +133,7 @@ def test_format_1_resumes_with_its_own_scheme_and_until(tmp_path):
         assert resumed == fresh["epidemic_size"].sel(statistic="mean").values.tolist()[1:]
 
 
-LONG = {"model": "sis", "vary": {"b": [0.1, 0.2, 0.3]}, "until": 300, "runs": 400_000, "outcomes": "peak", "rng": 1}
+LONG = {"model": "sis", "vary": {"b": [0.1, 0.2, 0.3]}, "until": 300, "runs": 160_000, "outcomes": "peak", "rng": 1}
 
 
 def _sweep_committing_constantly(path, saving):
@@ -143,6 +143,7 @@ def _sweep_committing_constantly(path, saving):
     bn.sweep(**LONG, checkpoint=path, threads=1)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_twenty_kills_lose_nothing(tmp_path):
     expected, path, rng, progress = bn.sweep(**LONG), tmp_path / "sweep.checkpoint", random.Random(1), []

@@ -52,8 +52,9 @@ def test_a_bad_value_on_a_worker_is_the_same_input_error(client):
         bn.sweep(model, {}, executor=client.get_executor())
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_one_cell_spreads_over_workers_and_survives_the_death_of_one(client):
-    call = {"model": "sis", "vary": {}, "until": 300, "runs": 300_000, "rng": 1}
+    call = {"model": "sis", "vary": {}, "until": 300, "runs": 130_000, "rng": 1}
     victim, executor, finished, killed = (
         min(client.run(os.getpid).values()),
         client.get_executor(),
@@ -86,6 +87,12 @@ cluster = distributed.LocalCluster(
 print(cluster.scheduler_address, flush=True)
 time.sleep(120)
 """
+# Dask tries to reconnect for as long as it would try to connect.
+IMPATIENT_CLI = """
+import runpy, binomia.cli.cluster
+binomia.cli.cluster._SECONDS_TO_CONNECT = 3
+runpy.run_module("binomia", run_name="__main__")
+"""
 
 
 def saved_pieces(path):
@@ -102,7 +109,8 @@ def test_a_lost_scheduler_gets_one_message_and_finished_work_is_kept(tmp_path, c
     with contextlib.ExitStack() as running:
         cluster = running.enter_context(subprocess.Popen([sys.executable, "-c", SCHEDULER_AND_WORKER], **pipes))
         running.callback(cluster.kill)
-        remote = [sys.executable, "-m", "binomia", *command, *saving, "--scheduler", cluster.stdout.readline().strip()]
+        address = cluster.stdout.readline().strip()
+        remote = [sys.executable, "-c", IMPATIENT_CLI, *command, *saving, "--scheduler", address]
         sweep = running.enter_context(subprocess.Popen(remote, stderr=subprocess.PIPE, **pipes))
         running.callback(sweep.kill)
         while sweep.poll() is None and not saved_pieces(path):

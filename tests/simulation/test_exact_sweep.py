@@ -30,6 +30,7 @@ def test_the_statistics_are_those_of_each_cells_law():
             assert_allclose(cell["never_infected"][:3], [1000 - law.mean(), 0, law.std()], rtol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_a_simulated_sweep_has_the_same_shape_and_agrees():
     """Each of the 12 comparisons fails a right law with chance goodness.FALSE_ALARM; `a` 2% out fails."""
     runs, names = 50_000, ["never_infected", "epidemic_size"]
@@ -45,6 +46,7 @@ def test_a_simulated_sweep_has_the_same_shape_and_agrees():
     assert abs(wrong - mean.sel(a=0.0005, b=0.2)) > goodness.Z_LIMIT * se.sel(a=0.0005, b=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_outcomes_are_recognised_by_what_they_are():
     expected = {
         "final(S)": lambda s, i: s,
@@ -81,6 +83,7 @@ def test_outcomes_of_the_path_are_refused(text):
         bn.sweep(with_outcomes(x=text), {}, exact=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*NaN")
 def test_undefined_values_are_left_out():
     model = with_outcomes(x="where(total(infection) > 0, total(infection), log(-1))", never="log(-1) * final(S)")
     result, law = bn.sweep(model, {}, exact=True), bn.final_size(model)
@@ -97,6 +100,7 @@ def test_varied_counts_change_the_population_that_a_rate_divides_by():
         assert_allclose(result["epidemic_size"].sel(R=r), [[0, 0], [0, np.arange(6) @ law]], rtol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_without_recovery_an_epidemic_runs_while_someone_can_be_infected():
     model = SIR.replace(S=1, b=0)
     assert_allclose(bn.sweep(model, {"a": [0, 0.5, 1]}, until=2, exact=True)["still_running"], [0, 0.25, 0])

@@ -85,6 +85,7 @@ def test_scenarios_are_paired():
     assert table["sd"] < 0.3 * np.hypot(size[0].std(), size[2].std())
 
 
+@pytest.mark.filterwarnings("ignore:.*still going")
 def test_turning_a_flow_off_leaves_the_others_random_numbers_alone():
     flows = {"x": {"from": "A", "probability": "p"}, "y": {"from": "B", "probability": 0.1}}
     model = bn.Model(parameters={"p": 0.1}, compartments={"A": 99, "B": 99}, flows=flows)
