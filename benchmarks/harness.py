@@ -1,8 +1,8 @@
 """What a benchmark is."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 
 class Seconds(float):
@@ -26,7 +26,8 @@ class Case:
     """One job, done by binomia and by a peer.
 
     `prepare` makes the inputs, untimed, and returns (ours, theirs): two functions of no arguments. `target` is the
-    least acceptable ratio of the peer's time to ours, and `memory_mb` the most that ours may hold.
+    least acceptable ratio of the peer's time to ours, and `memory_mb` the most that ours may hold. Both run in a process
+    that starts with the `environment`.
     """
 
     name: str
@@ -34,3 +35,4 @@ class Case:
     prepare: Callable[[], tuple[Callable[[], object], Callable[[], object]]]
     target: float = 1.0
     memory_mb: float | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)

@@ -4,6 +4,7 @@ python benchmarks/run.py                    # everything
 python benchmarks/run.py sweep "^rates"     # cases whose "topic: name" matches any of these patterns
 """
 
+import compileall
 import contextlib
 import importlib
 import multiprocessing
@@ -14,6 +15,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -60,8 +62,9 @@ def peak_megabytes(call):
     return (max(command) or max(*own, this.memory_info().rss)) / 1e6
 
 
-def measure(topic, index):
+def measure(topic, index, environment):
     """(our time, their time, our peak memory). Each is the best of calls that alternate, after a first for warming."""
+    os.environ.update(environment)
     ours, theirs = importlib.import_module(topic).CASES[index].prepare()
     memory, warming = peak_megabytes(ours), seconds(theirs)
     times = [(seconds(ours), seconds(theirs) if warming < 10 else warming)]
@@ -81,18 +84,17 @@ def processor():
 
 
 def main(patterns):
+    compileall.compile_dir(Path(find_spec("binomia").origin).parent, quiet=1)  # as installing does for the peers
     print(f"{processor()}; {os.cpu_count()} cores; Python {platform.python_version()}\n")
     print("| Job | Peer | binomia | Peer's | Ratio | Target | Peak MB |\n|---|---|--:|--:|--:|--:|--:|")
     misses = 0
     for topic in TOPICS:
-        if not Path(__file__).with_name(f"{topic}.py").exists():
-            continue
         for index, case in enumerate(importlib.import_module(topic).CASES):
             if patterns and not any(re.search(pattern, f"{topic}: {case.name}") for pattern in patterns):
                 continue
             # A process for each case keeps one's memory and caches from the next.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                ours, theirs, memory = pool.submit(measure, topic, index).result()
+                ours, theirs, memory = pool.submit(measure, topic, index, case.environment).result()
             slow, large = theirs / ours < case.target, memory > (case.memory_mb or memory)
             misses += slow or large
             ratio, megabytes = f"{theirs / ours:.3g}{' **missed**' * slow}", f"{memory:.0f}{' **over**' * large}"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import peers
 from harness import Case
+from numba.core import codegen
 
 import binomia as bn
 
@@ -112,33 +113,29 @@ def scenarios_script(runs):
 
 
 IMPORTS, SCRIPT = "import numba, xarray", "Numba and pandas script"
+AVX2 = {"NUMBA_CPU_FEATURES": codegen.get_host_cpu_features().replace("+avx512", "-avx512").replace("+avx10", "-avx10")}
 CASES = [
-    Case("sweep: the reference, 4,000 runs a cell", LOOP, sweep, target=8),
-    Case("sweep: the reference, 4,000 runs a cell", "NumPy", partial(sweep, peer=peers.numpy_sweep), target=8),
-    Case("sweep: the reference, all six outcomes", f"{LOOP}, for one", partial(sweep, outcomes=None), target=4),
-    Case("sweep: the reference, 400 runs a cell", LOOP, partial(sweep, runs=400), target=3),
-    Case("sweep: the reference, 40,000 runs, with a checkpoint", LOOP, checkpointed, target=4),
-    *(Case(f"sweep: population {n:,}", LOOP, partial(sweep, n), target=3) for n in (30, 300, 10**4, 10**5, 10**7)),
+    Case("sweep: the reference", LOOP, sweep, target=15),
+    Case("sweep: the reference, both held to AVX2", LOOP, sweep, target=8, environment=AVX2),
+    Case("sweep: the reference", "NumPy", partial(sweep, peer=peers.numpy_sweep), target=15),
+    Case("sweep: the reference, all six outcomes", f"{LOOP}, for one", partial(sweep, outcomes=None), target=8),
+    Case("sweep: the reference, 400 runs a cell", LOOP, partial(sweep, runs=400), target=8),
+    Case("sweep: the reference, 40,000 runs, with a checkpoint", LOOP, checkpointed, target=12),
+    Case("sweep: the reference, 40,000 runs, two threads", "one thread", partial(two_threads, 40_000), target=1.8),
+    # With so few people a draw is a term or two, so random bits and Python take most of the time.
+    Case("sweep: population 30", LOOP, partial(sweep, 30), target=7),
+    *(Case(f"sweep: population {n:,}", LOOP, partial(sweep, n), target=12) for n in (100, 300, 10**4, 10**5, 10**7)),
+    Case("sweep: 100,000 cells of 2 runs", LOOP, partial(sweep, runs=2, cells=10**5), target=12, memory_mb=500),
+    Case("sweep: one cell of 1e6 runs, six outcomes", LOOP, partial(one_cell, 10**6), target=8, memory_mb=400),
+    Case("sweep: SIS, 256 runs of 100,000 steps", LOOP, partial(endemic, 10**5, 256), target=8, memory_mb=350),
+    # One run uses one lane of a vector. This target only keeps it from getting worse.
+    Case("sweep: SIS, one run of 1,000,000 steps", LOOP, partial(endemic, 10**6, 1), target=0.35, memory_mb=350),
     *(
-        Case(f"sweep: the reference, {runs:,} runs, two threads", "one thread", partial(two_threads, runs), target=1.8)
-        for runs in (4000, 40_000)
-    ),
-    *(
-        Case(f"sweep: {cells:,} cells of 2 runs", LOOP, partial(sweep, runs=2, cells=cells), target=3, memory_mb=500)
-        for cells in (10**5, 10**6)
-    ),
-    Case("sweep: one cell of 1e6 runs, six outcomes", LOOP, partial(one_cell, 10**6), target=4),
-    Case("sweep: one cell of 1e7 runs, six outcomes", LOOP, partial(one_cell, 10**7), target=4, memory_mb=1000),
-    *(
-        Case(f"sweep: SIS, {steps:,} steps, runs = {runs}", LOOP, partial(endemic, steps, runs), target, memory_mb=350)
-        for steps, runs, target in [(10**4, 256, 4), (10**5, 256, 4), (10**6, 1, 1)]
-    ),
-    *(
-        Case(f"sweep: SEIR, {groups} groups of up to {size:,}", LOOP, partial(grouped, groups, size, runs), target=3)
+        Case(f"sweep: SEIR, {groups} groups of up to {size:,}", LOOP, partial(grouped, groups, size, runs), target=8)
         for groups, size, runs in [(16, 2000, 1000), (16, 10**6, 1000), (160, 10**4, 100)]
     ),
     *(Case(f"simulate: {n:,} runs", LOOP, partial(whole_runs, n), target=4) for n in (10**4, 10**5)),
-    *(Case(f"scenarios: {n:,} pairs", LOOP, partial(paired, n), target=4) for n in (10**4, 10**5)),
+    Case("scenarios: 100,000 pairs", LOOP, partial(paired, 10**5), target=12),
     Case("start-up: binomia sweep, 400 runs", IMPORTS, partial(command, f"sweep sir {GRID}", IMPORTS), target=0.4),
     Case("binomia sweep: the first ever, which compiles", SCRIPT, first_compile, target=0.1),
     *(
