@@ -26,8 +26,8 @@ class Case:
     """One job, done by binomia and by a peer.
 
     `prepare` makes the inputs, untimed, and returns (ours, theirs): two functions of no arguments. `target` is the
-    least acceptable ratio of the peer's time to ours, and `memory_mb` the most that ours may hold. Both run in a process
-    that starts with the `environment`.
+    least acceptable ratio of the peer's time to ours, and `memory_mb` the most that ours may hold. Both run with
+    the variables in `environment` set.
     """
 
     name: str
