@@ -99,3 +99,8 @@ def test_inversion_is_right_on_either_side_of_each_step_of_the_cdf():
     for side, expected in ((-1, k), (1, k + 1)):
         drawn = binomials(trials, p.repeat(32), uniforms=np.minimum(step * (1 + side * nudge), 1 - 1e-9).repeat(32))
         assert (drawn[::32] == expected)[clear].all()
+
+
+def test_a_proposal_of_0_among_millions_is_rejected():
+    """In single precision, 0 + 1/2 successes can't be told from none."""
+    assert abs(binomials(2e7, 0.5, uniforms=0.854922594611789, size=1)[0] - 1e7) < 1e4

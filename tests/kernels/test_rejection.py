@@ -68,7 +68,8 @@ def test_the_rough_ratio_is_within_its_doubt_with_room_for_the_height():
     rng, size = np.random.default_rng(1), 2**20
     mean = 46 * 10 ** (10 * rng.random(size) ** 4)
     n = np.where(rng.random(size) < 0.1, 2.0**200, np.ceil(2 * mean * 10 ** (6 * rng.random(size) ** 4)))
-    k = np.floor(mean + np.sqrt(mean) * rng.standard_t(2, size)).clip(0, n)
+    near_the_mean, far = mean + np.sqrt(mean) * rng.standard_t(2, size), 2 ** rng.uniform(-1, 85, size)
+    k = np.floor(np.choose(rng.choice(3, size, p=[0.8, 0.1, 0.1]), [near_the_mean, far, n - far])).clip(0, n)
     exact, estimate, doubt, *_ = ratios(k, n, mean / n, 0)
     near = np.maximum(exact, estimate) > -200
     of_height = (5 + 2 * np.abs(exact)) * rough.ROUNDING

@@ -22,7 +22,7 @@ from binomia.models.series import Series
 from binomia.models.timeline import MAX_STEPS
 from binomia.workers import NEVER, Cancellation
 
-_VECTOR = 64  # a multiple of the kernel's vector width
+_VECTOR = 32  # a multiple of the kernel's vector width
 _LARGEST_BLOCK = 2048
 _CACHE_BYTES = 600_000  # a block's registers should stay in a core's second-level cache
 _NO_SERIES, _NO_FEED = np.zeros((1, 1)), np.zeros((1, 1, 1))

@@ -85,7 +85,7 @@ def _enqueue(queue: Queue, end: int, lane: Vector, stream: Vector, n: Vector, od
 
 @subroutine
 def _draw_by_rejection(out: Pointer, waiting: int, source: Source, queue: Queue) -> None:
-    """Each pass makes one attempt, the first with the lane's own uniform. Most succeed, so the bound is never met."""
+    """Each pass makes one attempt, the first with the lane's own uniform. Most succeed, so ATTEMPTS is ample."""
     for number in range(1, ATTEMPTS):
         left = 0
         for i in range(0, waiting, WIDTH):

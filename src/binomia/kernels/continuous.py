@@ -40,7 +40,7 @@ def draw_normals(out: Pointer, lanes: int, source: Source) -> None:
 
 @subroutine
 def draw_gammas(out: Pointer, lanes: int, shapes: Operand, source: Source, queue: Queue) -> None:
-    """With a rate of 1. Rejected lanes, under 5% of each pass, queue for the next, so the bound is never met."""
+    """With a rate of 1. Rejected lanes, under 5% of each pass, queue for the next, so ATTEMPTS is ample."""
     waiting, streams = (lanes + WIDTH - 1) // WIDTH * WIDTH, source.streams
     for attempt in range(0, ATTEMPTS, 2):
         left = 0

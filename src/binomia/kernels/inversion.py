@@ -52,7 +52,8 @@ def invert_roughly(n: Vector, hazard: Vector, odds: Vector, uniform: Vector) -> 
     """`invert` in single precision, and the lanes whose uniform is too near a step of the CDF for that to be sure.
 
     With e = n * hazard, the relative error of the CDF, in ROUNDINGs, is at most e + 6 from the first mass, 5 e from the
-    ratios of masses, 2 e from the sums, and a few from the uniform.
+    ratios of masses, 2 e from the sums, and 3 from rounding the uniform and taking it away. `doubt` covers that.
+    The search is for the uniform less the doubt, so it is sure if it then passes the uniform plus the doubt.
     """
     floored = odds + _LEAST_ODDS
     exponent, level = narrowed(n * hazard), narrowed(uniform)
@@ -70,10 +71,15 @@ def invert_roughly(n: Vector, hazard: Vector, odds: Vector, uniform: Vector) -> 
             least = lesser(lesser(least, _labelled(between, _COUNTS[odd])), _labelled(excess, _COUNTS[even]))
         if not any_of(excess < 0.0):
             break
-    return lesser(from_short_words(halves(0, least)), n), singles_from_bits(least) < doubt * 2.02
+    # A label can add 1% to an excess. Past n, the masses are only rounding.
+    return lesser(from_short_words(halves(0, least)), n), singles_from_bits(least) < 2.02 * doubt
 
 
 @inline
 def _labelled(excess: Singles, k: int) -> Words:
-    """An excess with k for its last bits. Read without a sign, the least of these is the first that isn't negative."""
+    """An excess with k in place of its last bits.
+
+    As unsigned integers, negative floats are the largest. The others rise with k, or else tie but for k. So the least
+    of these is the first excess that isn't negative, and one minimum finds both it and its k.
+    """
     return halves(bits_of_singles(excess), k)

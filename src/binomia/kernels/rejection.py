@@ -74,7 +74,8 @@ def attempt(n: Vector, odds: Vector, first: Vector, second: Vector) -> tuple[Vec
     """A proposal from two uniforms, and whether it is accepted."""
     hat = hat_over(n, odds)
     u = _along_box(hat, first)
-    inside, above = u <= _HALF_BOX, u >= 1 - _HALF_BOX  # the rest lie beside the box, to its right and then its left
+    # As `first` rises, it picks a point in the box, then in the strips to the box's right and left, then above them.
+    inside, above = u <= _HALF_BOX, u >= 1 - _HALF_BOX
     u = where(above, second - 0.5, where(u < 0.5, u, u - 1.0))
     k = _propose(hat, u)
     accepted = inside | is_under_curve(hat, k, u, where(above, first * hat.b, second * hat.top))
@@ -89,7 +90,7 @@ def is_under_curve(hat: Hat, k: Vector, u: Vector, v_times_b: Vector) -> Mask:
     height, unit = v_times_b * fma(b, 2.83, 5.1) * sd * square, b * b * fma(b, square, a)
     estimate, doubt = rough_log_mass_ratio(k, n, p, q)
     margin = estimate - rough.log(narrowed(height) / narrowed(unit))
-    if any_of(possible & (fabs(margin) <= doubt)):
+    if any_of(possible & ~(fabs(margin) > doubt)):
         return possible & (log_in_range(height / unit) <= log_mass_ratio(where(possible, k, mode), mode, n, p, q))
     return possible & (margin > 0.0)
 
@@ -112,15 +113,17 @@ def rough_log_mass_ratio(k: Vector, n: Vector, p: Vector, q: Vector) -> tuple[Si
     """`log_mass_ratio` without logs, and a bound on its error and that of the height, wherever it is above -200.
 
     Stirling's series about k + 1/2 makes -log P(k) the deviances of the successes and failures from their means in
-    n + 1 trials, less 1/24 of their reciprocals. The mode is within a half of its mean, so a square serves for it.
+    n + 1 trials, less 1/24 of their reciprocals. At the mode, which is within a half of the mean, the deviances come
+    to x^2 / 2 times the precision. The bound is for the series, then for rounding, then for the terms left out.
     """
     mean = fma(n, p, p)
-    x, x_of_mode = narrowed(k - mean + 0.5), narrowed(floor(mean) - mean) + 0.5
-    successes, failures = narrowed(mean), narrowed(lesser(fma(n, q, q), 2.0**70))  # a Poisson's would overflow
+    x, x_of_mode = narrowed(lesser(k - mean + 0.5, 2.0**60)), narrowed(floor(mean) - mean) + 0.5
+    successes, failures = narrowed(mean), narrowed(lesser(fma(n, q, q), 2.0**70))  # both caps are for a Poisson
     (one, one_square), (other, other_square) = _deviance(x, successes), _deviance(-x, failures)
     deviance, square = one + other, greater(one_square, other_square) + 2.0**-30
     precision = (successes + failures) / (successes * failures)
-    reciprocals = (successes + failures) / ((successes + x) * (failures - x))
+    # This is never much over 2, but rounding can take a factor to 0 where k is millions from the mean.
+    reciprocals = lesser((successes + failures) / ((successes + x) * (failures - x)), 4.0)
     estimate = fma(reciprocals - precision, 1 / 24, 0.5 * precision * x_of_mode * x_of_mode) - deviance
     of_deviance = deviance * fma(square * square, 0.25 * square, 32 * ROUNDING)
     return estimate, of_deviance + fma(0.1 * precision, precision, 16 * ROUNDING)
