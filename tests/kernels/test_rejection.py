@@ -106,3 +106,16 @@ def test_each_attempt_is_the_papers(n, p):
     assert np.mean(k[is_under] == expected[is_under]) > 0.999
     assert (squeezed >= 0).mean() > 0.5
     assert (k == squeezed)[squeezed >= 0].all()
+
+
+@pytest.mark.parametrize(("n", "p"), [*LAWS, (2 * 10**7, 0.5), (2.0**200, 1e9 / 2**200)])
+def test_no_proposal_far_in_the_tails_is_accepted(n, p):
+    """These points are too rare to come by chance: each is aimed at a distance from the mean, or from 0 or n."""
+    rng, size, mean, sd = np.random.default_rng(6), 2**16, n * p, math.sqrt(n * p * (1 - p))
+    distance = 2 ** rng.uniform(0, 70, size)
+    aim = np.choose(rng.choice(4, size), [mean - distance, mean + distance, distance - 1, n + 1 - distance]) - mean
+    b = 1.15 + 2.53 * sd
+    edge = np.clip((-0.0873 + 0.0248 * b + 0.01 * p) / np.maximum(np.abs(aim) - 0.45 * b, 1), 2**-52, 0.4)
+    k, accepted, _ = attempts(n, p / (1 - p), 0.92, np.where(aim < 0, edge, 1 - edge))
+    assert accepted.any()
+    assert np.abs(k - mean)[accepted > 0].max() < 9 * sd

@@ -51,7 +51,7 @@ class Program:
     @functools.cached_property
     def block(self) -> int:
         """The lanes to step together."""
-        return min(max(_CACHE_BYTES // (8 * self.registers) // _VECTOR, 1) * _VECTOR, _LARGEST_BLOCK)
+        return min(max(_CACHE_BYTES // (8 * self.registers) // _VECTOR, 2) * _VECTOR, _LARGEST_BLOCK)
 
     def work(self, section: Section = Section.STEP) -> int:
         """A rough measure of one lane's time in a section, in registers filled."""
