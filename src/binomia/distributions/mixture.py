@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from binomia.arrays import Floats
-from binomia.checks import Seed
+from binomia.checks import Seed, whole_number
 from binomia.distributions.arrays import elementwise, interval_mass, plain, points, probabilities
 from binomia.distributions.base import Continuous, History, Size, generator, sample_shape
 from binomia.distributions.beta import Beta
@@ -20,11 +20,13 @@ from binomia.distributions.logmass import beta_log_density, betabinomial_log_mas
 from binomia.distributions.mixture_quantiles import QuantileTable, logit_quantile_of_each
 from binomia.distributions.posteriors import in_blocks, summarise_in_blocks, update_each
 from binomia.distributions.roots import solve_by_secants
+from binomia.distributions.simplification import nearest_betas
 from binomia.distributions.weights import checked_weights, log_shares, normalised
 from binomia.distributions.worth import local_information_ratio
 from binomia.errors import InputError, quote, unknown_name
 
 _MOST_SHOWN = 8
+_WIDEST_MISS = 0.05  # of a simplified mixture's CDF
 
 
 class Mixture(Continuous):
@@ -70,6 +72,21 @@ class Mixture(Continuous):
         if method != "elir":
             raise unknown_name("method", method, ("elir", "moment"))
         return local_information_ratio(*self._live, self._lower.logits)
+
+    def simplified(self, components: int = 3) -> "Mixture":
+        """The nearest mixture of so few Betas, with no shape under 1: a prior to write down, with a finite `ess`."""
+        count = whole_number("components", components, low=1, high=_MOST_SHOWN)
+        a, b, log_weights = self._live
+        if len(a) <= count and min(a.min(), b.min()) >= 1:
+            return self
+        a, b, weights = nearest_betas(a, b, np.exp(log_weights), count)
+        simple, levels = Mixture(map(Beta, a, b), weights), np.arange(1, 50) / 50
+        if (miss := np.abs(simple.cdf(self.ppf(levels)) - levels).max()) > _WIDEST_MISS:
+            raise InputError(
+                f"the nearest mixture of {count} misses this one's CDF by {miss:.2g}; "
+                "allow more components or, if its mass piles up at 0 or 1, use it as it is"
+            )
+        return simple
 
     def mean(self) -> float:
         return float(self.weights @ self.betas.mean())

@@ -22,7 +22,10 @@ def local_information_ratio(a: Floats, b: Floats, log_weights: Floats, landmarks
     if np.ptp(a) == np.ptp(b) == 0:
         return float(a[0] + b[0])
     if min(a.min(), b.min()) < 1:
-        raise InputError(f"this mixture has no finite ELIR, as a component has a shape under 1; {_OTHERWISE}")
+        raise InputError(
+            "this mixture has no finite ELIR, as a component has a shape under 1; "
+            f"simplified() gives a near one that has, and {_OTHERWISE}"
+        )
     far = 2.0 ** np.arange(30)
     edges = np.union1d(landmarks, [*-far, *far])
     half = np.diff(edges)[:, None] / 2
