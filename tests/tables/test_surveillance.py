@@ -140,7 +140,7 @@ def test_a_year_a_dash_and_a_week():
         ({"t": ["2031-W10"]}, {"week_ends": "saturday"}, "can't be split"),
         ({"t": [1]}, {"week_ends": "saturday"}, "needs dates"),
         ({"year": [2031], "week": [1]}, {"time": ["year", "week"]}, "iso .* or mmwr"),
-        ({"year": [2031], "month": [1]}, {"time": ["year", "month"], "weeks": "iso"}, "year and then the week"),
+        ({"year": [2031], "day": [1]}, {"time": ["year", "day"], "weeks": "iso"}, "year and then the week"),
         ({"t": [1], "g": ["North"]}, {"where": {"g": "Nroth"}}, "North"),
         ({"t": [1, 2], "g": ["North", "NORTH"]}, {"where": {"g": "North"}}, "spellings"),
         ({"t": [1]}, {"where": "g=North"}, "must be a dict"),
@@ -283,3 +283,60 @@ def test_weeks_named_by_their_start_are_dated_by_their_end(first, name, heading)
     assert counted.to_dict("list") == {heading: list(starts + pd.Timedelta(days=6)), "n": [2, 0, 1]}
     listed = bn.incidence({name: starts.repeat([2, 0, 1])}, time=name, period="week")
     pd.testing.assert_frame_equal(listed, counted.rename(columns={"n": "cases"}))
+
+
+@pytest.mark.parametrize(
+    "totals",
+    [[10 * day if day % 3 else nan for day in range(1, 30)], [6, 2, 12, 0, *range(20, 620, 10), 450, 700]],
+    ids=["missing reports", "large corrections"],
+)
+def test_untidy_totals_are_not_added_up(totals):
+    with pytest.raises(bn.InputError, match="may hold running totals"):
+        bn.incidence({"day": range(len(totals)), "cases": totals}, time="day", count="cases", period="week")
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ([], "set --dates to columns"),
+        (["--time", "day"], "set --no-count"),
+        (["--time", "day", "--count", "cases"], "set --no-cumulative"),
+    ],
+)
+def test_the_command_advises_in_its_own_spelling(cli, tmp_path, options, advice):
+    pd.DataFrame({"day": range(14), "cases": np.arange(14) ** 2}).to_csv(path := tmp_path / "cases.csv", index=False)
+    message = cli("incidence", path, *options)[2]
+    assert advice in message
+    assert "=" not in message
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        {"Month": ["Nov-24", "Dec-24", "Jan-25"]},
+        {"report_month": ["11/2024", "12/2024", "1/2025"]},
+        {"Year": [2024, 2024, 2025], "Month": [11, 12, 1]},
+        {"Year": [2024, 2024, 2025], "Month": ["November", "DEC", "01"]},
+    ],
+)
+def test_months_as_spreadsheets_hold_them(tmp_path, when):
+    counts, time = {"ill": [4, 0, 7], "seen": [30, 20, 50]}, list(when)
+    pd.DataFrame(when | counts).to_csv(path := tmp_path / "months.csv", index=False)
+    clean = {time[-1]: ["2024-11", "2024-12", "2025-01"]} | counts
+    assert bn.incidence(path, time=time, count="ill").equals(bn.incidence(clean, time=time[-1], count="ill"))
+    found = bn.rates(path, **ILL, time=time, half_life=2 if len(time) == 2 else "2 months")
+    assert found.equals(bn.rates(clean, **ILL, time=time[-1], half_life="2 months"))
+
+
+@pytest.mark.parametrize(
+    ("when", "cause"),
+    [
+        ({"date": ["Jan-25"]}, "is not a date"),
+        ({"week": ["01/2025"]}, "is not a date"),
+        ({"year": [2025], "month": [13]}, "is not a month"),
+        ({"year": [2025], "month": [None]}, "is blank"),
+    ],
+)
+def test_what_may_be_no_month_is_refused(when, cause):
+    with pytest.raises(bn.InputError, match=cause):
+        bn.rates(when | {"ill": [4], "seen": [30]}, **ILL, time=list(when))

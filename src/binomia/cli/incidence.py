@@ -15,7 +15,9 @@ def incidence(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table of cases or of counts; - is standard input.")],
     time: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="The column of dates, weeks or day numbers. Twice: year, week."),
+        typer.Option(
+            metavar="COLUMN", help="The column of dates, weeks or day numbers. Twice: year, then week or month."
+        ),
     ] = None,
     by: By = None,
     count: Annotated[

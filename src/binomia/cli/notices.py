@@ -24,7 +24,8 @@ def printable(text: str) -> str:
 
 
 def with_flags(message: str) -> str:
-    """A message with "set the option date_order" spelt as the command line has it."""
+    """A message with "set the option date_order", or "... count to False", spelt as the command line has it."""
+    message = re.sub(r"set the option (\w+) to False", r"set the option no_\1", message)
     return re.sub(r"set the option (\w+)", lambda found: f"set --{found[1].replace('_', '-')}", message)
 
 

@@ -16,7 +16,7 @@ from binomia.errors import InputError
 from binomia.rate_analysis import batches, settings
 from binomia.rate_analysis.grouped import Plan, table_of_rates
 from binomia.tables.options import ReadOptions, check_choice, column_name, column_names, refuse_clashes
-from binomia.tables.periods import Period, duration, in_own_unit, in_weeks
+from binomia.tables.periods import Period, duration, in_own_unit, in_unit
 from binomia.tables.reading import Data, open_table
 from binomia.tables.tallies import tally
 from binomia.tables.weeks import read_times, time_columns
@@ -62,7 +62,7 @@ def rates(
         pool: Learn the prior from the groups (the hierarchical beta-binomial). Without `by`, each row is a group.
         time: A column of numbers or dates. Each group then gets a row for each period. `successes` and `trials`
             are running totals, and `new_successes` and `new_trials` are the period's own counts. With the
-            columns of the year and the week, a bare number for `period` or `half_life` counts weeks.
+            columns of the year and the week or month, a bare number for `period` or `half_life` counts those.
         period: "hour", "day", "week" (from Monday), "month", "quarter", "year", "2 weeks", or a number. By default,
             each distinct time is a period.
         half_life: The time in which evidence loses half of its weight: a number (days, for dates) or "4 weeks".
@@ -126,8 +126,9 @@ def rates(
     times, grain = None, None
     if time is not None:
         times, grain = read_times(counted.table, named, to_the_day=False)
-        if len(named) == 2:  # bare numbers count weeks, as they would along the column of weeks alone
-            period, half_life = in_weeks(period), half_life if half_life_left_out else in_weeks(half_life)
+        if len(named) == 2:  # bare numbers count weeks or months, as they would along that column alone
+            unit = "months" if grain and grain.months else "weeks"
+            period, half_life = in_unit(period, unit), half_life if half_life_left_out else in_unit(half_life, unit)
         span = span if period is None else Period.parse(in_own_unit("period", period, time, times))
         half_life = in_own_unit("half_life", half_life, time, times)
     fade = None if half_life is None else duration("half_life", half_life)

@@ -13,7 +13,8 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat
 PLAIN_NUMBER = r"-?\d+(\.(\d{1,2}|\d{4,}))?(e[+-]?\d+)?"  # the same in any style, as 1.234 is not
 
 _FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[-=+@\t\r]")  # a plain negative number is harmless
-_FLAGS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
+_FLAGS = dict.fromkeys(("yes", "y", "true", "t", "positive", "pos"), 1.0)
+_FLAGS |= dict.fromkeys(("no", "n", "false", "f", "negative", "neg"), 0.0)
 _PLAIN = re.compile(PLAIN_NUMBER)
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _SPELLINGS = {

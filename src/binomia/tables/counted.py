@@ -42,9 +42,9 @@ def refuse_counted(table: Table, time: Sequence[str], by: Sequence[str]) -> None
         are_counts = values.max() > 1 and (values % 1 == 0).all() and not (values.diff().iloc[1:] == 1).all()
         if are_counts and not grid.drop(columns=at).duplicated().any():
             raise InputError(
-                f"{table.name} seems to hold counts already. If so, name their column with the option count or "
-                f"cumulative, as in count={quote(head.columns[at])}; if each row is one case, give count=False "
-                "(--no-count)"
+                f"{table.name} seems to hold counts already. If so, set the option count to their column, such as "
+                f"{quote(head.columns[at])}, or for running totals set the option cumulative; "
+                "if each row is one case, set the option count to False"
             )
 
 

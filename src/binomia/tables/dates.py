@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from binomia.tables.cells import is_blank, tidy
+from binomia.tables.cells import is_blank, parse_label, tidy
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
@@ -29,6 +29,7 @@ _MONTHS = {
     for length in (3, 4, 9)
 }
 _MONTH = re.compile(r"\d{4}[-/]\d\d|[^\W\d]+\W*\d{4}|\d{4}\W*[^\W\d]+")
+_MONTH_AND_YEAR = re.compile(r"([^\W\d]+)[-/ ]?(\d\d)|(\d\d?)[-/](\d{4})")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.I)
 
 
@@ -129,6 +130,19 @@ def _split(cell: object) -> _Stamp:
 def is_month(cell: object) -> bool:
     """Whether a date names a whole month, as 2024-03 and March 2024 do."""
     return bool(_MONTH.fullmatch(tidy(str(cell))))
+
+
+def month_number(cell: object) -> int | None:
+    """3 for 3, 03, Mar or March."""
+    text = tidy(parse_label(cell)).lower().removesuffix(".")
+    return int(text) if re.fullmatch(r"0?[1-9]|1[0-2]", text) else _MONTHS.get(text)
+
+
+def as_month(cell: object) -> object:
+    """2024-03 for Mar-24 or 03/2024, which could be a day or a week but for their column's name. Or else the cell."""
+    found = _MONTH_AND_YEAR.fullmatch(tidy(str(cell)))
+    month = found and month_number(found[1] or found[3])
+    return f"{_year(found[2] or found[4])}-{month:02}" if found and month else cell
 
 
 def looks_like_date(cell: object) -> bool:

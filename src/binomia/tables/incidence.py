@@ -53,7 +53,7 @@ def incidence(
     Args:
         data: A path, a pandas or polars frame, or a dict of columns. A row is a case, unless it holds counts.
         time: A column of dates, of weeks, or of numbers, which count as days unless its name says otherwise. Or the
-            columns of the year and the week, with `weeks`; the result's dates then go by the second name.
+            columns of the year and the month, or the week with `weeks`; the result's dates then go by the second name.
         by: The column or columns that name groups to count apart.
         count: Columns of counts to add up. Each then takes the place of `cases`. False says that a row is one case.
         period: "hour", "day", "week", "month", "quarter", "year", "2 weeks", or a number. By default a day, or the
@@ -80,7 +80,9 @@ def incidence(
     series, are_totals = _series(count, cumulative, dates)
     refuse_clashes([*named, *by], series or ["cases"])
     if not named or (dates and len(named) > 1):
-        raise InputError("time must name the column of times; if each date heads a column, give dates='columns'")
+        raise InputError(
+            "set the option time to the column of times or, if each date heads one, set the option dates to columns"
+        )
     time, options = named[-1], ReadOptions(**reading)
     span = Period.parse(("week" if week_ends else "day") if period is None else period, week_ends)
     if series:
@@ -183,8 +185,9 @@ def _refuse_totals(table: Table, series: list[str], times: Times, kept: NDArray[
     """Groups are added up, as one place's total is often revised down. Once summed by period, totals can't be told."""
     place = pd.factorize(times[kept], sort=True)[0]
     for column in series:
-        sums = np.bincount(place, np.nan_to_num(table.counts(column, blanks=True)[kept]))
-        if looks_like_totals(sums.astype(float)):
+        counts = table.counts(column, blanks=True)[kept]
+        # A blank is no fall: it may be a group with nothing yet, or a report that is missing.
+        if any(looks_like_totals(np.bincount(place, each).astype(float)) for each in (np.nan_to_num(counts), counts)):
             raise may_be_totals(table.name, column)
 
 

@@ -131,9 +131,14 @@ def in_own_unit(argument: str, value: Any, column: str, times: Times, *, assumed
     raise InputError(f"{argument} {quote(value)} needs dates, but {quote(column)} holds numbers; give it in their unit")
 
 
-def in_weeks(span: Any) -> Any:
-    """A bare number as so many weeks. Any other span is returned as it is."""
-    return f"{span} weeks" if re.fullmatch(r"[0-9.]+", str(span)) else span
+def names_months(column: str) -> bool:
+    """Whether a column's name says that it holds months."""
+    return set(units_in(column)) - {"year"} == {"month"}
+
+
+def in_unit(span: Any, unit: str) -> Any:
+    """A bare number as so many of the unit. Any other span is returned as it is."""
+    return f"{span} {unit}" if re.fullmatch(r"[0-9.]+", str(span)) else span
 
 
 def elapsed(times: Times) -> Floats:

@@ -16,18 +16,19 @@ _LONG_COLUMN = 12
 _TELLING_RISES = 6
 _RISES_TO_A_CORRECTION = 15
 _LARGEST_CORRECTION = 0.1  # of the total
+_LONG_CLIMB, _RISES_TO_A_FALL_IN_IT = 50, 10  # new counts don't climb so long, so corrections of any size pass
 _ADVICE = "choose a period or week_ends that ends on the days of the reports, or set the option gaps to carried"
 
 
 def may_be_totals(name: str, column: str) -> InputError:
     return InputError(
-        f"{name}: {quote(column)} never falls, or only slightly, so it may hold running totals. If it does, set the "
-        "option cumulative; if it holds new counts, give cumulative=False (--no-cumulative)"
+        f"{name}: {quote(column)} never falls, or only rarely, so it may hold running totals. If it does, set the "
+        "option cumulative; if it holds new counts, set the option cumulative to False"
     )
 
 
 def looks_like_totals(counts: Floats) -> bool:
-    """Whether the counts rise often, and fall only as a rare and slight correction would make them."""
+    """Whether the counts rise often, and fall only as a rare correction would make them."""
     if len(known := counts[counts >= 0]) < _LONG_COLUMN:
         return False
     steps = np.diff(known)
@@ -35,7 +36,9 @@ def looks_like_totals(counts: Floats) -> bool:
     if not falls.any():
         return bool(rises >= _TELLING_RISES)
     are_slight = (-steps <= _LARGEST_CORRECTION * known[:-1]).all()
-    return bool(are_slight and rises >= _RISES_TO_A_CORRECTION * falls.sum() and known[-1] == known.max())
+    are_corrections = are_slight and rises >= _RISES_TO_A_CORRECTION * falls.sum()
+    is_long_climb = rises >= max(_LONG_CLIMB, _RISES_TO_A_FALL_IN_IT * falls.sum())
+    return bool((are_corrections or is_long_climb) and known[-1] == known.max())
 
 
 def reports(table: Table, column: str, group: NDArray[np.intp], times: Times, falls: str | None) -> pd.Series:

@@ -20,9 +20,10 @@ from binomia.errors import InputError, quote
 from binomia.tables import cells as parsers
 from binomia.tables.arrow import TEXT, is_spelt_within
 from binomia.tables.cells import BadCell, NumberStyle, Unreadable, restore_text
-from binomia.tables.dates import BadDate, looks_like_date, parse_dates
+from binomia.tables.dates import BadDate, as_month, looks_like_date, parse_dates
 from binomia.tables.grid import Grid
 from binomia.tables.options import ReadOptions, find_column
+from binomia.tables.periods import names_months
 
 MOST_COLUMNS = 16_384  # as in Excel
 ROWS_SAMPLED = 2000
@@ -189,6 +190,7 @@ class Table:
                 return self._numeric_times(column, blanks)
             try:
                 texts = [parsers.parse_label(cell) if isinstance(cell, float) else cell for cell in distinct]
+                texts = list(map(as_month, texts)) if names_months(self.find(column)) else texts
                 times = parse_dates([*texts, None], self.options.date_order, self.options.zone)[codes]
             except BadDate as bad:
                 raise self.error(int((codes == bad.index).argmax()), column, bad.rule) from None

@@ -1,4 +1,4 @@
-"""Times that name a whole week or month: 2031-W10, 2031-10, or a year and a week in two columns."""
+"""Times that name a whole week or month: 2031-W10, 2031-10, or a year and either in two columns."""
 
 import re
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ import pandas as pd
 
 from binomia.errors import InputError, quote
 from binomia.tables.cells import is_blank, parse_label, tidy
-from binomia.tables.dates import is_month
+from binomia.tables.dates import as_month, is_month, month_number
 from binomia.tables.options import column_names
-from binomia.tables.periods import Period, Times, units_in
+from binomia.tables.periods import Period, Times, names_months, units_in
 from binomia.tables.table import Table
 
 _WEEKS = {"iso": ("iso", Period.parse("week", "sunday")), "mmwr": ("cdc", Period.parse("week", "saturday"))}
@@ -40,15 +40,17 @@ class Dated(NamedTuple):
 
 
 def time_columns(time: object) -> list[str]:
-    """The argument `time`: nothing, one column, or those of the year and the week."""
+    """The argument `time`: nothing, one column, or those of the year and the week or month."""
     if len(columns := column_names("time", time)) > 2:
-        raise InputError(f"time must name one column, or those of the year and the week, not {quote(time)}")
+        raise InputError(f"time must name one column, or those of the year and the week or month, not {quote(time)}")
     return columns
 
 
 def read_times(table: Table, columns: Sequence[str], *, blanks: bool = False, to_the_day: bool = True) -> Dated:
     """ISO and MMWR weeks mostly lie a day apart. Unless that matters (`to_the_day`), it is no reason to ask."""
     column, system = columns[-1], table.options.weeks
+    if len(columns) == 2 and names_months(table.find(column)):
+        return Dated(_years_and_months(table, columns[0], column, blanks), Period(months=1))
     if len(columns) == 2:
         codes, numbered = _years_and_weeks(table, columns[0], column, blanks)
         if system is None and to_the_day:
@@ -63,7 +65,7 @@ def read_times(table: Table, columns: Sequence[str], *, blanks: bool = False, to
         numbered = _week_labels(cells, table.find(column), system) if _LABEL.fullmatch(first) else []
         if not numbered:
             times = table.times(column, blanks=blanks)
-            are_months = is_month(first) and all(is_blank(cell) or is_month(cell) for cell in cells)
+            are_months = is_month(as_month(first)) and all(is_blank(cell) or is_month(as_month(cell)) for cell in cells)
             return Dated(times, Period(months=1) if are_months else None)
         system = system or ("iso" if "w" in first.lower() else None)
 
@@ -113,16 +115,31 @@ def _start(week: tuple[int, int] | None, system: str) -> object:
         return None
 
 
+def _years(table: Table, column: str, blanks: bool) -> Times:
+    years = table.counts(column, blanks=blanks)
+    table.refuse((years < 1000) | (years > 9998), column, "is not a year of four digits")
+    return years
+
+
+def _years_and_months(table: Table, year: str, month: str, blanks: bool) -> Times:
+    """The first day of each row's month."""
+    codes, cells = table.distinct(month)
+    months = np.array([*(None if is_blank(cell) else month_number(cell) or 0 for cell in cells), None], float)[codes]
+    table.refuse(months == 0, month, "is not a month from 1 to 12, or its English name")
+    if not blanks:
+        table.refuse_blanks(np.isnan(months), month, "a month")
+    return (12 * (_years(table, year, blanks) - 1970) + months - 1).astype("datetime64[M]").astype("datetime64[s]")
+
+
 def _years_and_weeks(table: Table, year: str, week: str, blanks: bool) -> tuple[Times, list[tuple[int, int] | None]]:
     """Each row's position among the distinct pairs (-1 if blank), and those."""
     units = units_in(table.find(week))
     if "week" not in units and (units or table.options.weeks is None):
         raise InputError(
-            f"time is given twice, so it must name the year and then the week; if {quote(week)} numbers weeks, "
-            + ("rename it" if units else _ASK)
+            f"time is given twice, so it must name the year and then the week or month; "
+            f"if {quote(week)} numbers weeks, " + ("rename it" if units else _ASK)
         )
-    years, weeks = table.counts(year, blanks=blanks), table.counts(week, blanks=blanks)
-    table.refuse((years < 1000) | (years > 9998), year, "is not a year of four digits")
+    years, weeks = _years(table, year, blanks), table.counts(week, blanks=blanks)
     table.refuse(weeks > 53, week, "is not a week from 1 to 53")
     codes, pairs = pd.factorize(years * 100 + weeks)
     return codes, [divmod(int(pair), 100) for pair in pairs]
