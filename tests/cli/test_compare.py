@@ -141,3 +141,23 @@ def test_a_control_named_in_full_serves_every_arm(cli, countries):
 def test_a_stratum_that_cannot_be_compared_is_named(cli, countries, rows, message):
     countries[0].write_text(countries[0].read_text() + rows)
     assert message in cli("compare", *countries, "--by", "group", "--within", "country")[2]
+
+
+@pytest.mark.parametrize(
+    "text", ["Weight;Alpha;Beta\n80%;19,5;58\n20%;1;1\n", '"","w","a","b"\n"comp1",0.8,19.5,58\n"robust",0.2,1,1\n']
+)
+def test_a_file_holds_a_mixture_to_compare_and_plan_with(cli, tmp_path, text):
+    (path := tmp_path / "prior.csv").write_text(text)
+    prior, given = (
+        bn.Mixture([Beta(19.5, 58), Beta(1, 1)], [0.8, 0.2]),
+        ["--prior", f"control={path}", "--prior", "1,1"],
+    )
+    compared = pd.read_csv(io.StringIO(cli("compare", "1/6", "14/24", *given)[1]))
+    assert compared.prob_better[0] == pytest.approx(bn.compare(prior.update(1, 6), Beta(15, 11)).prob_better)
+    planned = pd.read_csv(io.StringIO(cli("plan", "--control", 0.25, "--treatment", 0.6, "--trials", 9, *given)[1]))
+    assert planned.power[0] == pytest.approx(bn.power(9, control=0.25, treatment=0.6, prior={"control": prior}))
+
+
+def test_two_mixtures_in_a_file_are_not_blended(cli, tmp_path):
+    (path := tmp_path / "priors.csv").write_text("prior,weight,alpha,beta\nmap,1,19,58\nwide,0.8,19,58\nwide,0.2,1,1\n")
+    assert "add up to 2, not 1" in cli("compare", "1/6", "14/24", "--prior", path)[2]

@@ -216,3 +216,21 @@ def test_the_summary_says_which_way_is_better():
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(bn.InputError, match=message):
         bn.compare(**{"control": Beta(1, 1), "treatment": Beta(1, 1)} | change)
+
+
+@pytest.mark.parametrize("margin", [5, 1, -1])
+@pytest.mark.parametrize("arm", [Beta(4, 8), MIXTURE, TABLE])
+def test_a_margin_that_no_rates_can_differ_by_is_refused(arm, margin):
+    with pytest.raises(bn.InputError, match="between -1 and 1"):
+        bn.compare(arm, arm, margin=margin)
+
+
+def test_counts_may_have_a_wide_margin():
+    assert bn.compare(Discrete([0, 4], [1, 1]), Discrete([6], [1]), margin=5).prob_better == 0.5
+
+
+@pytest.mark.parametrize("margin", [0, 0.2, -0.2, 0.97])
+@pytest.mark.parametrize("other", [Beta(3, 9), Beta(0.1, 0.2), Beta(2, 1e7)])
+def test_a_mixture_wins_as_its_components_do_on_average(other, margin):
+    chances = [bn.compare(other, part, margin=margin).prob_better for part in MIXTURE.components]
+    assert bn.compare(other, MIXTURE, margin=margin).prob_better == pytest.approx(MIXTURE.weights @ chances, rel=1e-9)

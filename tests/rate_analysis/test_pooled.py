@@ -69,3 +69,8 @@ def test_published(published):
     apart = bn.Beta(1, 1).update(pooled.table["successes"], pooled.table["trials"])
     assert pooled.prob_best(better="lower")[1] == pytest.approx(0.46, abs=0.005)
     assert bn.prob_best(apart, better="lower")[0] == pytest.approx(0.83, abs=0.005)
+
+
+def test_a_group_asked_for_as_text_is_offered_as_its_number():
+    with pytest.raises(KeyError, match=r"'1'; did you mean 1\?"):
+        pool([3, 5], [10, 10])["1"]

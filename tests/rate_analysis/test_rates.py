@@ -142,7 +142,7 @@ def test_previous_must_fit(start, change, complaint):
 
 
 def test_a_prior_that_previous_cannot_show_must_be_given_again():
-    with pytest.raises(bn.InputError, match="give the same again"):
+    with pytest.raises(bn.InputError, match="give the same again: set the option pool"):
         bn.rates(WEEKS, **COLUMNS, previous=bn.rates(SMALL, **COLUMNS, prior=MIXTURE))
 
 

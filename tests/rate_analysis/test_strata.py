@@ -63,3 +63,9 @@ def test_exposure_gives_gammas_and_no_verdict_of_the_prior(cli, tmp_path):
     for row, message in [("0,100", "the counts alone don't show it"), ("0,0", "has no exposure")]:
         path.write_text(f"arm,cases,years\ncontrol,10,10000\nnew,{row}\n")
         assert message in cli(*command)[2]
+
+
+def test_a_placebo_is_the_control_and_results_may_be_positive():
+    tests = {"arm": ["Active", "Active", "Placebo", "Placebo"], "swab": ["Positive", "POS", "positive", "Negative"]}
+    row = bn.compare_rates(tests, successes="swab", by="arm", prior=Beta(1, 1)).iloc[0]
+    assert (row.control, row.prob_better) == ("Placebo", pytest.approx(0.8))

@@ -6,7 +6,7 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Better, Exposure, Margin, Successes, Trials, parse_counts, parse_priors
+from binomia.cli.counts import PRIOR_FORMS, Better, Exposure, Margin, Successes, Trials, parse_counts, parse_priors
 from binomia.cli.options import Mass, Out, Period, Plot, reader_options
 from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
@@ -33,7 +33,7 @@ def compare(
     ] = None,
     period: Period = None,
     control: Annotated[
-        str | None, typer.Option(metavar="ARM", help="The arm to compare with, unless one is named control.")
+        str | None, typer.Option(metavar="ARM", help="The arm to compare with, if not control or placebo.")
     ] = None,
     better: Better = "higher",
     margin: Margin = "0",
@@ -41,8 +41,8 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="[ARM=]A,B|FILE",
-            help="A Beta's two shapes (with --exposure, a Gamma's), or a table of values and weights, for one arm or "
-            "for the rest. May be repeated. By default flat, unless that would decide.",
+            help=f"{PRIOR_FORMS}, for one arm or for the rest. May be repeated. "
+            "By default flat, unless that would decide.",
         ),
     ] = None,
     mass: Mass = 0.95,

@@ -11,6 +11,11 @@ from binomia.cli.command import protect_input
 from binomia.cli.values import typed_number
 from binomia.errors import InputError, quote
 
+PRIOR_FORMS = (
+    "A Beta's two shapes (with --exposure, a Gamma's), a table of values and weights, "
+    "or a mixture's table of weight, alpha and beta"
+)
+
 Successes = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of successes.")]
 Trials = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of trials. Without it, a row is one trial.")
@@ -26,7 +31,9 @@ Better = Annotated[str, typer.Option(metavar="higher|lower", help="Which way is 
 Margin = Annotated[str, typer.Option(metavar="RATE", help="An arm wins only by more than this, such as 0.01 or 1%.")]
 
 
-def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = False) -> "bn.Beta | bn.Discrete":
+def parse_prior(
+    text: str, reading: dict[str, Any], *, is_only_file: bool = False
+) -> "bn.Beta | bn.Discrete | bn.Mixture":
     """The prior that `--prior` names: `15,5` is Beta(15, 5), and a file is a table, saved as the data are."""
     try:
         alpha, beta = map(float, text.split(","))
@@ -35,10 +42,10 @@ def parse_prior(text: str, reading: dict[str, Any], *, is_only_file: bool = Fals
             raise InputError(
                 f"--prior must be a Beta's two shapes, such as 15,5, or a file that exists, not {quote(text)}"
             ) from None
-        from binomia.rate_analysis.priors import read_table
+        from binomia.rate_analysis.priors import read_prior
 
         alike = ("decimal", "totals", "sheet") if is_only_file else ("decimal", "totals")
-        return read_table(text, of_rates=True, **{name: reading.get(name) for name in alike})
+        return read_prior(text, **{name: reading.get(name) for name in alike})
     try:
         return bn.Beta(alpha, beta)
     except InputError as error:

@@ -27,7 +27,11 @@ def plan(
     looks: Annotated[int, typer.Option(metavar="N", help="Evenly spaced looks, any of which may find a win.")] = 1,
     prior: Annotated[
         list[str] | None,
-        typer.Option(metavar="[ARM=]A,B", help="The analysis's Beta prior, for both arms or for one. By default 1,1."),
+        typer.Option(
+            metavar="[ARM=]A,B|FILE",
+            help="The analysis's prior, for both arms or for one: a Beta's two shapes, or a mixture's table of "
+            "weight, alpha and beta. By default 1,1.",
+        ),
     ] = None,
     better: Better = "higher",
     margin: Margin = "0",

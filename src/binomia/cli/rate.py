@@ -6,7 +6,7 @@ import typer
 
 import binomia as bn
 from binomia import cli
-from binomia.cli.counts import Exposure, Successes, Trials, parse_count, parse_counts, parse_prior
+from binomia.cli.counts import PRIOR_FORMS, Exposure, Successes, Trials, parse_count, parse_counts, parse_prior
 from binomia.cli.options import By, Mass, Out, Period, Plot, reader_options
 from binomia.cli.values import parse_share
 from binomia.errors import InputError, quote
@@ -26,7 +26,7 @@ def rate(
         str | None,
         typer.Option(
             metavar="A,B|FILE",
-            help="A Beta's two shapes (with --exposure, a Gamma's), or a table of values and weights. By default flat.",
+            help=f"{PRIOR_FORMS}. By default flat.",
         ),
     ] = None,
     mass: Mass = 0.95,
@@ -36,7 +36,8 @@ def rate(
     per: Annotated[str, typer.Option(metavar="N", help="Give rates per so many, such as 1000.")] = "1",
     pool: Annotated[bool, typer.Option("--pool", help="Share information between the groups.")] = False,
     time: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Give the running rate along this. Twice: year, week.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Give the running rate along this. Twice: year, then week or month."),
     ] = None,
     period: Period = None,
     half_life: Annotated[

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from binomia.arrays import Floats
+from binomia.checks import number
 from binomia.distributions.arrays import elementwise
 from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
@@ -143,6 +144,13 @@ def prefers_higher(better: str) -> bool:
     if better not in ("higher", "lower"):
         raise unknown_name("direction", better, ("higher", "lower"), place="better")
     return better == "higher"
+
+
+def margin_of_rates(margin: float) -> float:
+    if not -1 < (checked := number("margin", margin)) < 1:
+        rule = "a difference in rates, so it must be between -1 and 1"
+        raise InputError(f"margin is {rule}, not {checked:g}; 5 percentage points are 0.05")
+    return checked
 
 
 def logit_of(values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from binomia.distributions.arrays import interval_mass
 from binomia.distributions.gamma import Gamma
 from binomia.distributions.roots import Indices, normal_score_gap, solve_by_secants
 from binomia.numerals import figures
-from binomia.rate_analysis.arms import Arm, PointMasses, Posterior, as_arms, prefers_higher
+from binomia.rate_analysis.arms import Arm, PointMasses, Posterior, as_arms, margin_of_rates, prefers_higher
 from binomia.rate_analysis.pairs import expected_excess, prob_above
 
 _WIDEST_LOG_RATIO = 600.0  # a ratio past exp(600), or its inverse, is given as infinity or 0
@@ -47,6 +47,9 @@ class Comparison:
         self.margin, self.mass = number("margin", margin), interval_mass(mass, whole=False)
         (x, y), self._unit = as_arms({"control": control, "treatment": treatment})
         self._arms = x, y
+        tables = [arm.values for arm in self._arms if isinstance(arm, PointMasses)]
+        if not isinstance(control, Gamma) and all(values[0] >= 0 and values[-1] <= 1 for values in tables):
+            margin_of_rates(margin)
         # In this order, the treatment is better when the second is the greater.
         self._ranked = self._arms if prefers_higher(better) else (self._arms[1], self._arms[0])
 

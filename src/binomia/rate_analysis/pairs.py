@@ -71,6 +71,13 @@ def _smooth_prob_above(x: BetaSum, y: BetaSum, factor: float, shift: float) -> f
     rise = math.fsum([factor if overshoot < 0 else 1, shift if overshoot < 0 else 0, -max(shift, 0)])
     on_x = Span(_log(-shift / factor), math.log(rise / factor), _log(overshoot / factor, rest=(1 - shift) / factor))
     on_y = Span(_log(shift), math.log(rise), _log(-overshoot, rest=factor + shift))
+    if len(y.weights) > len(x.weights):  # a tail costs far more than a density, so take the tail of the fewer Betas
+        return _along(y.mirrored(), x.mirrored(), on_y.mirrored(), on_x.mirrored())
+    return _along(x, y, on_x, on_y)
+
+
+def _along(x: BetaSum, y: BetaSum, on_x: "Span", on_y: "Span") -> float:
+    """The chance that (X, Y) lies above the segment that crosses these spans."""
 
     def integrand(t: Floats) -> Floats:
         way = special.log_expit(t), special.log_expit(-t)
@@ -84,7 +91,7 @@ def _smooth_prob_above(x: BetaSum, y: BetaSum, factor: float, shift: float) -> f
         low = min(0.0, *on_x.knees, *(mesh[len(_OUTWARD)] for mesh in x_meshes)) - _DECAYED
     if high == np.inf:
         high = max(0.0, *on_x.knees, *(mesh[-1 - len(_OUTWARD)] for mesh in x_meshes)) + _DECAYED
-    certain = x.cdf(np.array([special.logit(-shift / factor)]))[0] if shift < 0 else 0.0
+    certain = x.cdf(np.array([on_x.first_logit]))[0] if on_x.log_before > -math.inf else 0.0
     if not low < high:
         return certain
     bends = (DOUBLINGS + knee for knee in (0.0, *on_x.knees, *on_y.knees))
@@ -104,6 +111,10 @@ class Span:
     def knees(self) -> list[float]:
         """The t past which a point is nearer to an end of the span than that end is to 0 or 1."""
         return list(filter(math.isfinite, (self.log_before - self.log_length, self.log_length - self.log_after)))
+
+    @property
+    def first_logit(self) -> float:
+        return self.log_before - float(np.logaddexp(self.log_length, self.log_after))
 
     def mirrored(self) -> "Span":
         """The span of 1 - x."""

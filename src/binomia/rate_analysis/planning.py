@@ -17,7 +17,7 @@ from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
 from binomia.distributions.posteriors import check_prior
 from binomia.errors import InputError, quote, unknown_name
-from binomia.rate_analysis.arms import BetaSum, Posterior, as_arm, prefers_higher
+from binomia.rate_analysis.arms import BetaSum, Posterior, as_arm, margin_of_rates, prefers_higher
 from binomia.rate_analysis.frontier import Counts, Outcomes, first_wins
 from binomia.rate_analysis.pairs import prob_above
 
@@ -138,11 +138,9 @@ class Study:
         better: str = "higher",
         so_far: SoFar = None,
     ) -> None:
-        self.threshold, self.margin = number("threshold", threshold), number("margin", margin)
+        self.threshold, self.margin = number("threshold", threshold), margin_of_rates(margin)
         if not 1e-6 <= self.threshold <= 1 - 1e-6:
             raise InputError(f"threshold must be from 0.000001 to 0.999999, such as 0.975, not {quote(threshold)}")
-        if not -1 < self.margin < 1:
-            raise InputError(f"margin is a difference in rates, so it must be between -1 and 1, not {quote(margin)}")
         self.looks, self.better = whole_number("looks", looks, low=1, high=_MOST_LOOKS), better
         self._order = slice(None, None, 1 if prefers_higher(better) else -1)
         truths = map(_truth, ARMS, (control, treatment))

@@ -53,6 +53,8 @@ class Pooled(Mapping[Any, Mixture]):
 
     def __getitem__(self, name: Any) -> Mixture:
         if name not in self:
+            if alike := [each for each in self if str(each) == str(name)]:
+                raise UnknownGroupError(f"unknown group {name!r}; did you mean {alike[0]!r}?")
             raise UnknownGroupError(str(unknown_name("group", name, list(self))))
         return self._after(self._hits[self._rows[name]], self._misses[self._rows[name]])
 

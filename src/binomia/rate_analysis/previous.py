@@ -19,7 +19,10 @@ def earlier_prior(previous: Table) -> Beta:
     if "mean" not in previous:
         return Beta(1, 1)
     if "alpha" not in previous or "beta" not in previous:
-        raise InputError(f"{previous.name} was pooled, or began from a prior that isn't a Beta; give the same again")
+        raise InputError(
+            f"{previous.name} was pooled, or began from a prior that isn't a Beta; "
+            "give the same again: set the option pool, or set the option prior"
+        )
     successes, trials = previous.numbers("successes"), previous.numbers("trials")
     shapes = []
     for column, counts in [("alpha", successes), ("beta", trials - successes)]:

@@ -1,15 +1,31 @@
-"""Reading a table of values and weights: an expert's prior, or a law to sample from."""
+"""Reading a distribution from a table: values and their weights, or the Betas of a mixture."""
 
 from typing import Any
 
 import numpy as np
 
+from binomia.distributions.beta import Beta
 from binomia.distributions.discrete import Discrete
+from binomia.distributions.mixture import Mixture
 from binomia.errors import InputError, quote
 from binomia.tables.cells import name_key
 from binomia.tables.reading import Data, Table, open_table
 
 _WEIGHT_NAMES = frozenset({"weight", "weights", "probability", "probabilities", "prob", "frequency"})
+_MIXTURE_COLUMNS = (("weight", "alpha", "beta"), ("w", "a", "b"))
+
+
+def read_prior(data: Data, **options: Any) -> Discrete | Mixture:
+    """A mixture, if the table has a row for each of its Betas, or else a table of rates and their weights."""
+    table = open_table(data, **options)
+    if not (columns := next((names for names in _MIXTURE_COLUMNS if all(name in table for name in names)), None)):
+        return read_table(table, of_rates=True)
+    weights, alpha, beta = map(table.numbers, columns)
+    for name, values in zip(columns, (weights, alpha, beta), strict=True):
+        table.refuse(values <= 0, name, "must be above 0")
+    if abs(weights.sum() - 1) > 0.02:  # as it is where a file lists several priors
+        raise InputError(f"{table.name}: the weights add up to {weights.sum():.3g}, not 1; a file holds one mixture")
+    return Mixture(map(Beta, alpha, beta), weights)
 
 
 def read_table(

@@ -62,7 +62,7 @@ def compare_rates(
         by: The column or columns that name the arms.
         within: Columns of strata. Each stratum's arms meet its own control.
         time: A column of numbers or dates. Each period then gets the verdict on all counts up to its end.
-        control: The control's name. By default the arm named "control", or else the first, with a warning.
+        control: The control's name. By default the arm named "control" or "placebo", or else the first.
         prior: One for every arm, or a dict by arm, in which the key None serves the rest. With `exposure`, Gammas.
             By default flat, unless that would decide the verdict.
         better, margin, mass: As for `compare`.
@@ -177,10 +177,13 @@ def _arm_named(names: list[str], spelling: object, place: str) -> str:
 
 
 def _control_among(names: list[str], wanted: object) -> str:
-    if wanted is None and len(_matching(names, "control")) != 1:
-        warnings.warn(f"taking {quote(names[0])} as the control; for another, set the option control", stacklevel=4)
-        return names[0]
-    return _arm_named(names, "control" if wanted is None else wanted, "control")
+    if wanted is not None:
+        return _arm_named(names, wanted, "control")
+    for usual in ("control", "placebo"):
+        if len(found := _matching(names, usual)) == 1:
+            return found[0]
+    warnings.warn(f"taking {quote(names[0])} as the control; for another, set the option control", stacklevel=4)
+    return names[0]
 
 
 def _priors_of(names: list[str], prior: Priors, per_exposure: bool) -> dict[str, Posterior | Gamma]:
@@ -191,7 +194,7 @@ def _priors_of(names: list[str], prior: Priors, per_exposure: bool) -> dict[str,
         check_prior(each, per_exposure=per_exposure)
     own = {_arm_named(names, name, "prior"): each for name, each in given.items() if name is not None}
     if None not in given and (bare := [name for name in names if name not in own]):
-        raise InputError(f"{quote(bare[0])} has no prior; give it one, or give one for all other arms")
+        raise InputError(f"{quote(bare[0])} has no prior; give it one, or add a prior that names no arm, for the rest")
     return {name: own[name] if name in own else given[None] for name in names}
 
 
