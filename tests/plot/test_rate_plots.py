@@ -159,3 +159,15 @@ def test_a_gamma_is_drawn_past_one():
     ax = bn.plot.update(bn.Gamma(2, 1), 30, 2.5)
     assert traces(line(ax, "Posterior Gamma(32, 3.5)"), bn.Gamma(32, 3.5))
     assert ax.get_xlim()[1] > 15
+
+
+def test_a_dozen_groups_through_time_are_named_at_their_ends():
+    names = [f"ward ${k}" for k in range(12)]
+    ax = bn.plot.intervals(rates_of(names * 2, columns={"week": [1] * 12 + [2] * 12}, time="week"))
+    ends = {text.get_text().replace("\\$", "$"): text.xy for text in ax.texts}
+    assert [tuple(ends[name]) for name in sorted(names)] == [tuple(line.get_xydata()[-1]) for line in ax.lines]
+
+
+def test_intervals_take_pooled_groups():
+    pooled = bn.pool({"g": list("abc"), "k": [3, 9, 20], "n": [50, 60, 70]}, successes="k", trials="n", by="g")
+    assert sorted(bn.plot.intervals(pooled).lines[0].get_xdata()) == sorted(pooled.table["mean"])

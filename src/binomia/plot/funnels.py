@@ -12,11 +12,10 @@ from binomia.arrays import Floats
 from binomia.checks import number
 from binomia.errors import InputError, quote
 from binomia.plot.groups import rate_label, scale_of, size_column
-from binomia.plot.style import BLUE, GREY, INK, VERMILION, legend_above, short, styled
+from binomia.plot.style import BLUE, GREY, INK, MOST_IN_MARGIN, VERMILION, legend_above, name_in_margin, styled
 from binomia.rate_analysis.pooled import Pooled
 
 _LIMITS = {0.95: ":", 0.998: "--"}
-_MOST_NAMED = 15
 _CROWD = 300
 
 
@@ -65,7 +64,7 @@ def funnel(table: pd.DataFrame | Pooled, *, target: float | None = None, ax: Axe
     dot: dict[str, Any] = {"markersize": 4.5 if len(k) < _CROWD else 2, "rasterized": len(k) > 10 * _CROWD}
     ax.plot(n[~is_out], per * (k / n)[~is_out], "o", color=BLUE, **dot)
     if count := is_out.sum():
-        label = f"{count:,} outside" + f" ({_MOST_NAMED} named)" * int(count > _MOST_NAMED)
+        label = f"{count:,} outside both" + f" ({MOST_IN_MARGIN} named)" * int(count > MOST_IN_MARGIN)
         ax.plot(n[is_out], per * (k / n)[is_out], "D", color=VERMILION, label=label, **dot)
     ax.set(xlabel=size.capitalize(), ylabel=f"Observed {rate_label(table).lower()}")
     if n.max() > 30 * n.min():
@@ -73,9 +72,10 @@ def funnel(table: pd.DataFrame | Pooled, *, target: float | None = None, ax: Axe
         ax.xaxis.set(major_locator=LogLocator(), minor_formatter=NullFormatter())
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
     furthest = np.argsort(-np.abs(k - n * centre) / np.sqrt(n), kind="stable")
-    named = furthest[is_out[furthest]][:_MOST_NAMED]
+    named = furthest[is_out[furthest]][:MOST_IN_MARGIN]
     keys = table.iloc[named, : list(table.columns).index("successes")]
-    _name_in_margin(ax, [", ".join(map(str, key)) for key in keys.to_numpy(object)], n[named], per * (k / n)[named])
+    names = [", ".join(map(str, key)) for key in keys.to_numpy(object)]
+    name_in_margin(ax, names, n[named], per * (k / n)[named], [VERMILION] * len(named))
     legend_above(ax, columns=4)
     return ax
 
@@ -84,15 +84,3 @@ def _mid_quantile(law: Any, q: float) -> Floats:
     """The quantile, once each count's probability is spread over half a unit on either side of it."""
     count = law.ppf(q)
     return count + 0.5 - (law.cdf(count) - q) / np.maximum(law.pmf(count), 1e-300)
-
-
-def _name_in_margin(ax: Axes, names: list[str], x: Floats, y: Floats) -> None:
-    """Names to the right of the axes, as near to their points' heights as they can be without touching."""
-    (bottom, top), order = ax.get_ylim(), np.argsort(y)
-    room = np.arange(len(y)) / (_MOST_NAMED + 3)
-    heights = np.maximum.accumulate((y[order] - bottom) / (top - bottom) - room)
-    leader = {"arrowstyle": "-", "color": VERMILION, "alpha": 0.35, "linewidth": 0.6, "relpos": (0, 0.5)}
-    for at, height in zip(order, np.minimum(heights, 0.98 - room.max(initial=0)) + room, strict=True):
-        if names[at]:
-            place: dict[str, Any] = {"xytext": (1.02, height), "textcoords": "axes fraction", "va": "center"}
-            ax.annotate(short(names[at], 24), (x[at], y[at]), **place, fontsize="small", arrowprops=leader)

@@ -7,18 +7,22 @@ from matplotlib.ticker import MaxNLocator
 
 from binomia.errors import InputError, quote, unknown_name
 from binomia.plot.bands import mark_dates
-from binomia.plot.style import BLUE, PALETTE, VERMILION, legend_above, short, styled
+from binomia.plot.style import BLUE, MOST_IN_MARGIN, PALETTE, VERMILION, legend_above, name_in_margin, short, styled
+from binomia.rate_analysis.pooled import Pooled
 from binomia.rate_analysis.rates import RESULT_COLUMNS
 
 _MOST_NAMED = 60
 _MOST_DRAWN = 2000
 
 
-def intervals(table: pd.DataFrame, *, time: str | None = None, sort: bool = True, ax: Axes | None = None) -> Axes:
-    """Each group's mean and interval from a table that `rates` made, in order of the means if `sort`.
+def intervals(
+    table: pd.DataFrame | Pooled, *, time: str | None = None, sort: bool = True, ax: Axes | None = None
+) -> Axes:
+    """Each group's mean and interval from what `rates` or `pool` gave, in order of the means if `sort`.
 
     A table through time gets a line and a band for each group. `time` names its column, if the table doesn't.
     """
+    table = table.table if isinstance(table, Pooled) else table
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError(f"table must be a frame that rates returned, with at least one row, not {quote(table)}")
     table = table.reset_index(drop=all(name is None for name in table.index.names))
@@ -76,12 +80,16 @@ def _through_time(ax: Axes, table: pd.DataFrame, keys: list[str], time: str) -> 
         else [((f"Posterior mean and {_interval(table).lower()}",), table)]
     )
     count = len(series)
+    names: list[str] = []
     stride = -(-count // (_MOST_DRAWN // 10))
     for index, (name, rows) in enumerate(series):
         marker = "." if len(rows) < 30 else None
         if count <= len(PALETTE):
             ax.plot(rows[time], rows["mean"], color=PALETTE[index], marker=marker, label=f" {_name(name)}")
             ax.fill_between(rows[time], rows["low"], rows["high"], color=PALETTE[index], alpha=0.15, linewidth=0)
+        elif count <= MOST_IN_MARGIN:
+            ax.plot(rows[time], rows["mean"], color=PALETTE[index % len(PALETTE)], linewidth=1.2)
+            names.append(", ".join(map(str, name)))
         elif index % stride == 0:
             label = f"Posterior means of {-(-count // stride):,} of {count:,} groups" if index == 0 else None
             ax.plot(rows[time], rows["mean"], color=BLUE, alpha=0.35, linewidth=0.8, label=label)
@@ -90,6 +98,11 @@ def _through_time(ax: Axes, table: pd.DataFrame, keys: list[str], time: str) -> 
     elif table[time].dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set(xlabel=short(time), ylabel=rate_label(table))
+    if names:
+        ends = np.array([np.asarray(line.get_xydata())[-1] for line in ax.lines[-count:]])
+        name_in_margin(ax, names, ends[:, 0], ends[:, 1], [PALETTE[at % len(PALETTE)] for at in range(count)])
+        ax.set_title("Posterior means", loc="left", fontsize="medium")
+        return ax
     legend_above(ax, columns=4 if all(len(label) < 14 for label in ax.get_legend_handles_labels()[1]) else 2)
     return ax
 
