@@ -122,6 +122,22 @@ def test_groups_are_imposed_singly_or_as_a_total():
     assert abs(total.value - np.log(masses.sum())) < Z_LIMIT * total.se < 0.1
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], [2, 1, 0]])
+def test_a_total_bends_the_group_that_has_most_room(order):
+    """The largest group hardly moves. To bend it, or the smallest, would make the se over 0.02."""
+    sizes, chances = np.array([2, 5000, 9000])[order], np.array([0.3, 0.3, 1e-4])[order]
+    model = bn.Model(
+        groups=["a", "b", "c"],
+        compartments={"X": sizes.tolist()},
+        flows={"out": {"from": "X", "probability": chances.tolist()}},
+        observations={"all": "exactly(out)"},
+    )
+    found = bn.log_likelihood(model, {"t": [1], "all": [1530]}, particles=2000, rng=1)
+    masses = stats.binom.pmf(np.arange(1531), sizes[:, None], chances[:, None])
+    exact = np.convolve(np.convolve(masses[0], masses[1]), masses[2])[1530]
+    assert abs(found.value - np.log(exact)) < Z_LIMIT * found.se < 0.005
+
+
 def test_stages_schedules_and_fractional_doses_carry_across_rows():
     """Blank rows make the filter stop and resume, which must not change what a later row sees."""
     model = bn.Model(

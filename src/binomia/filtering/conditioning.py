@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,14 +20,15 @@ from binomia.models.model import Model
 
 SMOOTH = slice(1, None)
 _TRACE = 1e-4  # of a count
+_CLEARLY = 3  # a ratio of variances
 
 
 class _Counted(NamedTuple):
-    """A column that counts a flow exactly in some groups, and the one of them whose draw is bent to fit it."""
+    """A column that counts a flow exactly in some groups, and those whose draws are `free` to be bent to fit it."""
 
     column: int
     groups: Integers
-    bent: int
+    free: list[int]
 
 
 class _Term(NamedTuple):
@@ -118,13 +119,15 @@ def _imposed(
         family, columns, shape = draws.COUNTS[drawn.detail.family], counted[drawn.detail.flow], drawn.shape
         is_known = sum(each.column in complete for each in columns) == math.prod(shape)
         moves = graph.broadcast(ZERO, shape) if is_known else drawn
-        for column, groups, bent in columns:
+        places = graph.constant(graph.places(drawn))
+        for column, groups, free in columns:
             count = graph.series(len(process.model.observations) + column)
             lacking = count - graph.add_up(graph.take(passes.tallies(process)[drawn.detail.flow] + moves, groups))
-            arguments = [graph.take(graph.broadcast(argument, shape), bent) for argument in drawn.arguments]
+            of_bent = _of_widest(graph.broadcast(family.variance(*drawn.arguments), shape), free)
+            arguments = [of_bent(graph.broadcast(argument, shape)) for argument in drawn.arguments]
             # A count out of reach is clipped, to keep the state sound. The column's own density then rules it out.
-            imposed = apply("min", apply("max", graph.take(moves, bent) + lacking, 0), family.highest(*arguments))
-            here = graph.constant(graph.places(drawn) == bent)
+            imposed = apply("min", apply("max", of_bent(moves) + lacking, 0), family.highest(*arguments))
+            here = apply("equal", places, of_bent(places))
             moves = where(here & apply("equal", count, count), imposed, moves)
             k, *arguments = map(kept, [imposed, *arguments])
             density, mean = family.log_density(k, *arguments), draws.FAMILIES[drawn.detail.family].mean(*arguments)
@@ -132,6 +135,25 @@ def _imposed(
         return moves
 
     return process.rewritten(impose).carrying(added), terms
+
+
+def _of_widest(variances: Node, groups: list[int]) -> Callable[[Node], Node]:
+    """A function that takes the entry of the group whose draw varies most in this step, and so has most room to bend.
+
+    A later group must be clearly wider, so that runs in like states choose alike, as a guide needs them to.
+    """
+    widest, are_wider = graph.take(variances, groups[0]), {}
+    for group in groups[1:]:
+        are_wider[group] = apply("less", widest * _CLEARLY, graph.take(variances, group))
+        widest = where(are_wider[group], graph.take(variances, group), widest)
+
+    def entry(node: Node) -> Node:
+        found = graph.take(node, groups[0])
+        for group, is_wider in are_wider.items():
+            found = where(is_wider, graph.take(node, group), found)
+        return found
+
+    return entry
 
 
 def unless_blank(column: int, log_density: Node) -> Node:
@@ -156,6 +178,6 @@ def _counted_flows(model: Model) -> dict[str, list[_Counted]]:
         settled: set[int] = set()
         for column, groups in sorted(found, key=lambda pair: len(pair[1])):
             if free := [group for group in groups.tolist() if group not in settled]:
-                counted[name].append(_Counted(column, groups, free[0]))
+                counted[name].append(_Counted(column, groups, free))
                 settled.update(groups.tolist())
     return counted
