@@ -128,6 +128,13 @@ def test_a_total_adds_up_each_run_before_its_quantiles_are_taken(panel):
         bn.quantiles(future, total="US")
 
 
+def test_the_command_adds_a_total(panel, cli, tmp_path):
+    panel.save(saved := tmp_path / "fit.nc")
+    given = ("forecast", saved, "--until", "2024-03-03", "--runs", 20, "--total", "all")
+    assert "2024-03-03,all,quantile,0.5," in cli(*given, "--quantiles")[1]
+    assert "--total is for --quantiles" in cli(*given)[2]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_submission_has_the_hubs_columns_types_and_rising_quantiles(panel, cli, tmp_path, suffix):
     panel.save(saved := tmp_path / "fit.nc")

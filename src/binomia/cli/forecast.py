@@ -42,6 +42,10 @@ def forecast(
         str | None, typer.Option(metavar="LIST", help="The quantiles' levels. By default, the hubs' 23.")
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="The hub's name for the observation.")] = None,
+    total: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="Add the sum over a panel's units, under this label."),
+    ] = None,
     seed: Seed = None,
     threads: Threads = None,
     out: Out = None,
@@ -57,7 +61,7 @@ def forecast(
       binomia forecast flu.nc --until 20 --quantiles --out quantiles.csv
     """
     hub: dict[str, Any] = {"period": period, "week_ends": week_ends, "reference_date": reference_date, "target": target}
-    hub |= {} if levels is None else {"levels": parse_list("--levels", levels, dated=False)}
+    hub |= {"total": total} | ({} if levels is None else {"levels": parse_list("--levels", levels, dated=False)})
     for name in (name for name, value in hub.items() if value is not None and not quantiles):
         raise InputError(f"--{name.replace('_', '-')} is for --quantiles; add that")
     fit, kept = bn.Fit.load(file), parse_names(keep)

@@ -1,6 +1,5 @@
 """How far apart the rows of the data are, and so where further rows would fall."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binomia.arrays import Integers
+from binomia.models.dating import in_units
 from binomia.models.model import Model
 from binomia.tables.calendars import Calendar, day_of_month, month_numbers, months_after, usual_interval
 
@@ -42,15 +42,13 @@ class Spacing:
         return steps[way * steps <= way * end]
 
     def in_words(self, model: Model, calendar: Calendar | None) -> str:
-        amount, unit = float(self.length * model.dt), model.time_unit or "time unit"
+        amount, unit = float(self.length * model.dt), model.time_unit
         if self.day:
             amount, unit = (self.length / 12, "year") if self.length % 12 == 0 else (self.length, "month")
         elif type(calendar) is Calendar:
             days = round(amount * calendar.unit.mean_days, 9)
             amount, unit = (days, "day") if days >= 1 else (days * 24, "hour")
-        if unit[:1].isdigit():
-            return f"{amount:.6g} times {unit}"
-        return f"{amount:.6g} {unit.removesuffix('s')}{'s' * (not math.isclose(amount, 1))}"
+        return in_units(amount, unit)
 
 
 def median_gap(places: NDArray[Any]) -> int:
