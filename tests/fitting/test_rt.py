@@ -1,6 +1,8 @@
 """R through time, on synthetic cases from a renewal process that is written out here."""
 
+import dataclasses
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -49,6 +51,14 @@ def test_R_is_drawn_towards_1_in_forecasts(fit):
     for changes, kept in (({}, 0.95**14), ({"damping": 0}, 1)):
         R = fit.forecast(until=56, changes=changes | {"walk": 0}, runs=5, keep="R", rng=1)["R"].to_numpy()
         assert R[:, -1] == pytest.approx(R[:, 0] ** kept)
+
+
+def test_a_saved_model_that_has_no_damping_forecasts_as_it_was(fit, tmp_path):
+    keys = json.loads(json.dumps(fit.model.to_dict()).replace("(1 - damping) * ", ""))
+    del keys["parameters"]["damping"]
+    dataclasses.replace(fit, model=bn.Model(**keys)).save(tmp_path / "fit.nc")
+    R = bn.Fit.load(tmp_path / "fit.nc").forecast(until=56, changes={"walk": 0}, runs=5, keep="R", rng=1)["R"]
+    assert R[:, -1].to_numpy() == pytest.approx(R[:, 0].to_numpy())
 
 
 def test_runs_that_explode_are_capped(fit):

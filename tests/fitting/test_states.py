@@ -11,7 +11,7 @@ from hidden_laws import FIRST_CASES, OUTBREAKS, SUSCEPTIBLES, I, S, forward_back
 from scipy import stats
 
 import binomia as bn
-from binomia.forecasting import histories
+from binomia.forecasting import forecasts, histories
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -125,6 +125,15 @@ def test_a_fit_in_format_1_has_paths_and_scenarios_from_the_past(path):
         theirs = sum(fit.end_states[f"{name}.{stage}"].sum(axis=-1) for stage in range(compartment.stages))
         assert abs(ours.mean() - theirs.mean()) <= Z_LIMIT * theirs.std() * np.sqrt(2 / 200)
     assert fit.scenarios({"same": {}}, since=fit.data.index[0], runs=5, rng=1).sizes == {"scenario": 1, "run": 5}
+
+
+def test_predictions_that_share_filters_are_like_those_that_do_not(monkeypatch):
+    fit = counted()
+    many = fit.predict(one_ahead=True, runs=2000, rng=1)["cases"]
+    monkeypatch.setattr(forecasts, "_WORK", 0)
+    few = fit.predict(one_ahead=True, runs=2000, rng=2)["cases"]
+    assert (abs(few.mean("run") - many.mean("run")) < 0.4 * many.std("run")).all()
+    assert few.std("run").to_numpy() == pytest.approx(many.std("run").to_numpy(), rel=0.2)
 
 
 @pytest.mark.parametrize("since", [0, 3, 8])

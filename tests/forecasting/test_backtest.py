@@ -103,6 +103,18 @@ def test_origins_that_update_each_other_have_the_exact_forecasts():
     assert np.abs(found[["q25", "median", "q75"]] - exact.ppf([0.25, 0.5, 0.75])).max(axis=None) <= 1
 
 
+def test_origins_that_update_each_other_know_neither_later_rows_nor_the_threads():
+    """Eight origins make two rows, and only the last two of them know of the changed counts."""
+    model, options = MODEL.replace(tests=2), {"origins": range(4, 34, 4), "horizon": 1, "runs": 200, "rng": 1}
+    one, two = (
+        bn.fit(model, rows[["date", "cases"]], ess=100, rng=1) for rows in (ROWS, changed_after(ROWS, "2024-01-24"))
+    )
+    alone = bn.backtest(one, **options, threads=1)
+    assert bn.backtest(one, **options, threads=3).equals(alone)
+    same = (bn.backtest(two, **options, threads=2)[FORECAST] == alone[FORECAST]).all(axis=1)
+    assert same.tolist() == [True] * 6 + [False] * 2
+
+
 @pytest.mark.parametrize("shared", [None, "level"])
 def test_units_are_backtested_once_they_have_begun(shared):
     rows = pd.concat([ROWS.assign(town="A"), ROWS[14:].assign(town="B")])

@@ -31,7 +31,7 @@ _MOST_REPORTED = 2**21
 
 
 class Filtered(NamedTuple):
-    """record[row, filter] is what `resampling` records. states[row, entry, filter] are draws given the rows so far.
+    """record[row, filter] is what `resampling` records. states[path, entry, filter] are draws given all the rows.
 
     Whole paths are told by their random numbers: the `key`, and lineages[stage, filter, path], a stream for each stage.
     """
@@ -114,8 +114,9 @@ class Filter:
         every_row: bool = False,
         paths: int = 1,
     ) -> Filtered:
-        """Run a filter for each entry of the `inputs`, or just one. By default `states` has `paths` of the last row's.
+        """Run a filter for each entry of the `inputs`, or just one. `states` has `paths` of the last row's.
 
+        With `every_row` it has so many for each row in turn, given the rows so far.
         The twin is solved for each, starting from the law `near`. A `traced` filter gives the lineages of `paths` each.
         """
         filters, rows, twin = max(map(len, inputs.values()), default=1), len(self._first_steps), self.twin
@@ -125,7 +126,7 @@ class Filter:
         starts = {STATE: self._beginning.run(key, np.zeros(filters, np.uint64), inputs, [0])[:, 0].T, **inputs}
         record, states = (
             np.zeros((rows, filters, RECORDED)),
-            np.empty((rows if every_row else paths, self._state_size, filters)),
+            np.empty((paths * (rows if every_row else 1), self._state_size, filters)),
         )
         result = Filtered(record, states, np.zeros((len(self.stages) * self._traced, filters, paths), np.uint64), key)
 
@@ -187,8 +188,8 @@ class Filter:
         filters, outputs, lanes = uniforms.shape[1], self._program.outputs, uniforms.shape[1] * particles
         out = np.empty(outputs * lanes + WIDTH)[:-WIDTH].reshape(outputs, 1, -1)
         families, weights = np.zeros((filters + 1, particles + 2), np.uint32), np.empty(particles + WIDTH)
-        record, parents = np.zeros(result.record.shape), []
-        spread = (uniforms[-1, :, None] + np.linspace(0, 1, result.lineages.shape[-1], endpoint=False)) % 1
+        record, parents, paths = np.zeros(result.record.shape), [], result.lineages.shape[-1]
+        spread = (uniforms[-1, :, None] + np.linspace(0, 1, paths, endpoint=False)) % 1
         picks = np.arange(filters)[:, None] * particles + (spread * particles).astype(np.intp)
         for stage, rows in enumerate(self.stages):
             row = rows.stop - 1
@@ -206,7 +207,7 @@ class Filter:
             if resampling(out, state, row, uniforms, record, families, weights) and not self._lenient:
                 self._refuse_bad_arguments(out, row)
             if every_row:
-                result.states[row] = state[: self._state_size, picks[:, 0]]
+                result.states[row * paths : (row + 1) * paths] = state[: self._state_size, picks].transpose(2, 0, 1)
             parents += [state[-1].astype(np.uint32)] if self._traced else []
         result.record[:] = record
         if not every_row:
@@ -223,7 +224,8 @@ class Filter:
         result.record[..., LOG_MEAN], result.record[..., BROKEN] = np.where(broken, -np.inf, out[0]), broken
         result.record[..., EFFECTIVE] = result.record[..., CONCENTRATION] = 1
         result.lineages[:] = np.arange(out.shape[2])[:, None]
-        result.states[:] = out[1 : 1 + self._state_size, 0 if every_row else -1 :].swapaxes(0, 1)
+        states = out[1 : 1 + self._state_size, 0 if every_row else -1 :].swapaxes(0, 1)
+        result.states[:] = states.repeat(result.lineages.shape[-1], axis=0)
 
     def _refuse_bad_arguments(self, out: Floats, row: int) -> None:
         rows = slice(row, row + out.shape[1])

@@ -76,7 +76,7 @@ class Fit(Posterior, Summarised):
 
     @property
     def usual_changes(self) -> Mapping[str, float]:
-        return IN_FORECASTS if self.is_rt else {}
+        return {name: value for name, value in IN_FORECASTS.items() if self.is_rt and name in self.model.parameters}
 
     def quantities(self) -> dict[str, Floats]:
         """The draws of each row of the summary, by (chain, draw). A list gives a row for each entry, as name[label]."""
@@ -174,7 +174,7 @@ class Fit(Posterior, Summarised):
             raise InputError("scenarios need a time to run `until`, or a past one to run `since`")
         origin = self if since is None else histories.as_of(self, since, runs, seed, threads)
         until = float(self.data.index[-1]) if until is None else until
-        return self._marked(forecasts.scenarios(origin, cases, until, runs, seed, threads))
+        return self._marked(forecasts.scenarios(origin, self, cases, until, runs, seed, threads))
 
     def predict(
         self, *, runs: float = 1000, one_ahead: bool = False, rng: Seed = None, threads: int | None = None

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from binomia.errors import InputError, quote
 from binomia.filtering.coverage import flow_columns
 from binomia.filtering.filters import Filter
 from binomia.filtering.spacing import median_gap
+from binomia.forecasting.changes import changed
 from binomia.forecasting.posterior import Posterior, filters_for
 from binomia.forecasting.records import Record, as_attribute
 from binomia.forecasting.regrouping import added_up, is_divisible
@@ -25,8 +26,6 @@ from binomia.kernels.streams import name_code
 from binomia.models.model import Model
 from binomia.models.observations import FAMILIES
 from binomia.models.schema import within
-from binomia.models.series import continued
-from binomia.models.syntax import Expression
 from binomia.models.timeline import reporting_steps, steps_between_reports, steps_to, times_of
 from binomia.simulation.ensemble import Ensemble, attributes
 from binomia.simulation.scenarios import checked_cases, with_draws
@@ -34,7 +33,8 @@ from binomia.simulation.trajectories import Kept, dated
 from binomia.tables.calendars import one_time
 from binomia.tables.periods import spell
 
-_MOST_FILTERS = 250  # a prediction's runs share this many, which is enough for its bands
+_MOST_STATES = 256  # at each row; a prediction's runs share them, which is enough for its bands
+_WORK, _FEWEST_FILTERS = 3e9, 32  # past this work, each filter gives several of those states
 _BLIND_PARTICLES = 1024  # a guided filter knows the rows to come, so a prediction can't use one
 
 
@@ -48,7 +48,7 @@ def forecast(
     seed: int,
     threads: int,
 ) -> xr.Dataset:
-    future = _Future(fit, changes, runs, seed, threads, keep)
+    future = _Future(fit, changed(fit, changes, fit), changes, runs, seed, threads, keep)
     model, last = future.model, _last_step(fit, one_time("until", until, fit.observed.calendar, of_days=fit.of_days))
     future.require_memory(last, _stride(fit, every))
     stops = _reports(fit, last, every)
@@ -66,12 +66,16 @@ def forecast(
     return dated(ordered.assign_coords(result.coords), fit.observed.calendar)
 
 
-def scenarios(fit: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int) -> xr.Dataset:
+def scenarios(
+    fit: Posterior, whole: Posterior, cases: Any, until: Any, runs: int, seed: int, threads: int
+) -> xr.Dataset:
+    """From the last row of `fit`, which is the `whole` one, or that as of an earlier time."""
     until = one_time("until", until, fit.observed.calendar, of_days=fit.of_days)
     stops, totals, futures = np.array([fit.observed.steps[-1], _last_step(fit, until)]), [], []
     for name, changes in checked_cases(cases).items():
         with within(f"scenario {quote(name)}"):
-            futures.append(_Future(fit, changes, runs, seed, threads, list(fit.model.flows)))
+            model = changed(fit, changes, whole)
+            futures.append(_Future(fit, model, changes, runs, seed, threads, list(fit.model.flows)))
             moves = futures[-1].trajectories(stops, []).isel(time=-1, drop=True).reset_coords(drop=True)
         totals.append(moves.sum(list(fit.model.dimensions)).astype(float))
     result = xr.concat(totals, "scenario").assign_coords(scenario=list(map(str, cases))).drop_attrs()
@@ -83,9 +87,9 @@ class _Future:
     """Runs from the last row on. Each follows the same path at whichever steps it is reported."""
 
     def __init__(
-        self, fit: Posterior, changes: Mapping[str, Any], runs: int, seed: int, threads: int, keep: Any
+        self, fit: Posterior, model: Model, changes: Collection[str], runs: int, seed: int, threads: int, keep: Any
     ) -> None:
-        self.model = model = _changed(fit, changes)
+        self.model = model
         size = sum(each.shape[-1] for each in fit.end_states.values()) + len(fit.draws) + 2
         require_memory("the runs", 8.0 * runs * size, advice="use fewer")
         self._observed, self._runs, self._seed, self._threads = fit.observed, runs, seed, threads
@@ -146,21 +150,25 @@ def predict(fit: Posterior, runs: int, one_ahead: bool, seed: int, threads: int)
     arguments = list(itertools.chain(*passes.observed_arguments(process).values()))
     shape = (len(arguments), len(observed.steps), runs)
     require_memory("the runs", 24.0 * shape[0] * shape[1] * runs, advice="use fewer runs")
-    values, _ = fit.choose(min(runs, _MOST_FILTERS) if one_ahead else runs, seed)
     if one_ahead:
-        filter_ = Filter(model, observed, model.unknowns, lenient=True)
+        filter_, wanted = Filter(model, observed, model.unknowns, lenient=True), min(runs, _MOST_STATES)
         particles = max(fit.particles, _BLIND_PARTICLES) if fit.guided else fit.particles
-        filtered = filter_.run(values, particles, np.random.default_rng([seed, 1]), threads, every_row=True)
+        filters = min(max(int(_WORK / filter_.work(particles)), _FEWEST_FILTERS), wanted)
+        filters = filters if fit.joint_seed is None and particles > 1 else wanted
+        (values, _), paths, generator = fit.choose(filters, seed), wanted // filters, np.random.default_rng([seed, 1])
+        filtered = filter_.run(values, particles, generator, threads, every_row=True, paths=paths)
         sound = np.flatnonzero(filtered.rows_matched == filtered.rows_matched.max())
-        shared = filters_for(runs, sound, len(filtered.rows_matched))
+        shared, turns = filters_for(runs, sound, filters), np.arange(runs) // filters % paths
         values = {name: each[shared] for name, each in values.items()}
+    else:
+        values, _ = fit.choose(runs, seed)
 
     streams, out = np.arange(runs, dtype=np.uint64), np.empty(shape)
     state = assemble(passes.first_state(process)).run(0, streams, values, [0])[:, 0].T
     ensemble = Ensemble(passes.resumed(process).reporting(arguments), observed.steps, seed, varied=values)
     if one_ahead:
         for row, (first, last) in enumerate(itertools.pairwise([0, *observed.steps])):
-            inputs = values | {STATE: filtered.states[row - 1][:, shared].T if row else state}
+            inputs = values | {STATE: filtered.states[(row - 1) * paths + turns, :, shared] if row else state}
             ensemble.run(streams, inputs, first_step=first, stops=[last], out=out[:, row : row + 1])
     else:
         ensemble.fill(out, threads, values | {STATE: state})
@@ -188,42 +196,6 @@ def observed_name(model: Model, column: str) -> str:
     while name in parts or (name != column and name in model.observations):
         name = f"observed_{name}"
     return name
-
-
-def _changed(fit: Posterior, changes: Mapping[str, Any]) -> Model:
-    model, calendar = fit.model, fit.observed.calendar
-    if not isinstance(changes, Mapping):
-        raise InputError(f"changes must be a dict of names and values, not {quote(changes)}")
-    ongoing = model.names_behind(
-        [
-            *(each.next for each in model.states.values()),
-            *(flow.expression for flow in model.flows.values()),
-            *_arguments(model),
-        ]
-    )
-    for name in changes:
-        if name not in model.series:
-            model.require_settable(name)
-        if name in model.compartments or name not in ongoing:
-            raise InputError(
-                f"changing {quote(name)} can't affect a forecast, which starts from the fitted counts at the last row; "
-                "change a parameter that a flow or an observation uses"
-            )
-    if not (changes := {**fit.usual_changes, **changes}):
-        return model
-    if calendar and not model.calendar:  # so that the changes can have dates
-        model = Model(**model.to_dict(), start=spell(calendar.origin - calendar.lead * (not fit.of_days)))
-    changed = model.replace(**changes)
-    before, keys = model.to_dict(), changed.to_dict()
-    for name in changes.keys() & model.series.keys():
-        keys["series"][name] = continued(
-            model.series[name], changed.series[name], before["series"][name], keys["series"][name]
-        )
-    return Model(**keys) if model.series else changed
-
-
-def _arguments(model: Model) -> list[Expression]:
-    return [argument for observation in model.observations.values() for argument in observation.arguments]
 
 
 def _last_step(fit: Posterior, until: float) -> int:
