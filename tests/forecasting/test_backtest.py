@@ -103,6 +103,7 @@ def test_origins_that_update_each_other_have_the_exact_forecasts():
     assert np.abs(found[["q25", "median", "q75"]] - exact.ppf([0.25, 0.5, 0.75])).max(axis=None) <= 1
 
 
+@pytest.mark.filterwarnings("ignore:The model can't produce")
 def test_origins_that_update_each_other_know_neither_later_rows_nor_the_threads():
     """Eight origins make two rows, and only the last two of them know of the changed counts."""
     model, options = MODEL.replace(tests=2), {"origins": range(4, 34, 4), "horizon": 1, "runs": 200, "rng": 1}

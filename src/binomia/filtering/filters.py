@@ -26,7 +26,8 @@ from binomia.models.model import Model
 from binomia.models.timeline import times_of
 from binomia.workers import NEVER, Cancellation, in_pieces, plan
 
-_LANES_TOGETHER = 8192  # enough to hide the cost of a call at each row, and few enough to stay in the cache
+# Enough lanes to hide the cost of a call at each row, and few enough numbers in them to stay in the cache.
+_LANES_TOGETHER, _NUMBERS_TOGETHER = 8192, 2**17
 _MOST_REPORTED = 2**21
 
 
@@ -149,7 +150,8 @@ class Filter:
         if filters == 1:
             work(slice(0, 1), NEVER, threads)
             return result
-        most = _MOST_REPORTED // (rows * self._program.outputs) if particles == 1 else _LANES_TOGETHER // particles
+        lanes = min(_LANES_TOGETHER, _NUMBERS_TOGETHER // self._program.outputs)
+        most = _MOST_REPORTED // (rows * self._program.outputs) if particles == 1 else lanes // particles
         most, unit = twin.batch(particles) if twin else (most, 1)
         in_pieces(work, filters, *plan(filters, self.work(particles), threads, efficient=most, most=most, unit=unit))
         return result

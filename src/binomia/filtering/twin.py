@@ -29,6 +29,7 @@ _MOST_STATES, _MOST_SCORES, _MOST_BYTES = 160, 64, 2**30
 _ROUNDS, _ROUNDS_IN_A_WINDOW = 24, 10
 _SLOWEST_PACE, _LEAST_PROMISE = 1e-4, -1e4
 _MOST_PARTICLES_TOGETHER = 16_384
+_BLOCK = 16  # particles in one matrix product. With more, BLAS may start threads of its own, at ten times the cost
 _STRIDE, _WINDOW = 10, 30  # rows
 
 
@@ -47,11 +48,12 @@ class Guide(NamedTuple):
         """The log chance of the rows to come, but for a constant, at deviations[state, lane, particle]."""
         if resampling == len(self.ahead):
             return np.zeros(1)
-        x = deviations.transpose(1, 0, 2)
-        ahead = np.ascontiguousarray(self.ahead[resampling, ..., : len(x)].transpose(2, 0, 1))
+        states, lanes, _ = deviations.shape
+        x = deviations.reshape(states, lanes, -1, _BLOCK).transpose(1, 2, 0, 3)
+        ahead = np.ascontiguousarray(self.ahead[resampling, ..., :lanes].transpose(2, 0, 1))
         with np.errstate(all="ignore"):
-            products = ahead @ x
-            found = products[:, -1] - 0.5 * np.einsum("lsp,lsp->lp", products[:, :-1], x)
+            products = ahead[:, None] @ x
+            found = (products[:, :, -1] - 0.5 * np.einsum("lbsp,lbsp->lbp", products[:, :, :-1], x)).reshape(lanes, -1)
             found[~np.isfinite(found)] = 0
             # A promise is taken back at the next stage, which a huge one would leave no digits for.
             return np.maximum(found - found.max(axis=1, keepdims=True), _LEAST_PROMISE).ravel()
