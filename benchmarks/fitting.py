@@ -182,5 +182,5 @@ CASES = [
     Case("binomia forecast, 100,000 runs", "script with a Numba loop", partial(forecast_commands, 100_000)),
     Case("rt, Italy, CPU time for 400 effective draws", "NumPyro's NUTS", renewal.against_nuts, 30, memory_mb=1000),
     Case("rt, Italy, update with one more week", "a fresh fit", renewal.one_more_week, 3),
-    Case("rt, 500 days", "128 days, in proportion", renewal.long_series, 0.7, memory_mb=1500),
+    Case("rt, 500 days", "125 days, in proportion", renewal.long_series, 0.7, memory_mb=1500),
 ]

@@ -1,5 +1,6 @@
 """A panel of synthetic towns, each with two parameters of its own and three that all share."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -40,7 +41,8 @@ def towns(count):
 
 
 def fit(data):
-    assert bn.fit(MODEL, data, by="town", shared=SHARED, rng=1).converged
+    with warnings.catch_warnings(action="ignore"):  # a few towns pin down only beta times illness
+        assert bn.fit(MODEL, data, by="town", shared=SHARED, rng=1).converged
 
 
 def panels():

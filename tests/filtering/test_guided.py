@@ -113,6 +113,9 @@ FEATURES = {
     "exact flow, short steps and a blank": case("exactly(infection)", [4, 7, NAN, 11, 12], dt=0.5),
     "exact flow in one group": case("exactly(infection['b'])", groups=["a", "b"]),
     "exact total of groups": case("exactly(infection)", [9, 13, 14, 19, 22], groups=["a", "b"]),
+    "exact total, with the bent group changing": case(
+        "exactly(infection)", [5, 7, 8, 11, 12], groups=["a", "b"], compartments={"S": [60, 180]}
+    ),
     "exact inflow": case("exactly(born)", [2, 4, 3, 6, 5], flows={"born": {"to": "I", "rate": "0.2 * I"}}),
     "exact compartment": case("exactly(I)", [10, 14, 16, 21, 25]),
     "binomial": case("binomial(infection, 0.8)"),
