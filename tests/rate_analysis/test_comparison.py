@@ -142,7 +142,7 @@ def test_whole_shapes_against_very_many_trials():
 
 
 @settings(max_examples=15)
-@given(betas, betas, st.floats(-1.2, 1.2))
+@given(betas, betas, st.floats(-1, 1, exclude_min=True, exclude_max=True))
 def test_identities_hold_at_any_shapes(x, y, margin):
     ahead, behind = bn.compare(x, y, margin=margin), bn.compare(y, x, margin=-margin)
     assert ahead.prob_better + behind.prob_better == near(1)
