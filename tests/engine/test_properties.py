@@ -162,3 +162,11 @@ def test_a_schedule_that_has_run_out_leaves_nothing_running(count):
     model = bn.Model(parameters={"end": 2}, compartments={"A": 0}, flows={"x": {"to": "A", "count": count}})
     for until, running in ((1, 1), (2, 0), (10**9, 0)):
         assert bn.sweep(model, {"end": [2]}, until=until, runs=1)["still_running"].item() == running
+
+
+@pytest.mark.parametrize("stops", [[70], [8, 9, 16, 33, 70]])
+@pytest.mark.parametrize("name", ["sir", "age-seir"])
+def test_sorting_lanes_by_their_draws_changes_nothing(name, stops):
+    program, streams = assemble(reporting(build(bn.Model.load(name)), None)), np.arange(1001, dtype=np.uint64)
+    never_moving = replace(program, code=program.code._replace(finished=-1))
+    np.testing.assert_array_equal(program.run(5, streams, {}, stops), never_moving.run(5, streams, {}, stops))

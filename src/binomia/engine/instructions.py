@@ -39,8 +39,9 @@ INSTRUCTION = np.dtype(
     align=True,
 )
 
-# Every program has these: each lane's stream, its place in the block before any lane left, and the samplers' queue.
-STREAM_REGISTER, ORIGIN_REGISTER, QUEUE_REGISTER, FIRST_FREE_REGISTER = 0, 1, 2, 8
+# Every program has these: each lane's stream, its place in the block before any lane moved, the total of its binomial
+# draws in a step that ends in a sort, and the samplers' queue.
+STREAM_REGISTER, ORIGIN_REGISTER, DRAWN_REGISTER, QUEUE_REGISTER, FIRST_FREE_REGISTER = 0, 1, 2, 3, 9
 
 
 class Code(NamedTuple):
@@ -49,8 +50,8 @@ class Code(NamedTuple):
     table: Floats  # the constants
     inputs: Integers  # the register that each input is loaded to
     outputs: Integers  # each output's register and lane mask
-    carried: Integers  # the registers that must move with a lane when others retire
-    finished: int  # the register that says which lanes may retire, or -1
+    carried: Integers  # the registers that must move with a lane
+    finished: int  # the register that says which lanes may retire, or -1 if none may move
 
 
 class Call(NamedTuple):

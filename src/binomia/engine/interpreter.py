@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binomia.engine.instructions import QUEUE_REGISTER, STREAM_REGISTER, Call, Op
+from binomia.engine.instructions import DRAWN_REGISTER, QUEUE_REGISTER, STREAM_REGISTER, Call, Op
 from binomia.kernels import elementary, simd
 from binomia.kernels.copies import specialised
 from binomia.kernels.jit import inline, subroutine
 from binomia.kernels.philox import Source, position_of, uniform_pair
 from binomia.kernels.power import raise_to_powers
 from binomia.kernels.queue import Queue
-from binomia.kernels.samplers import sample
+from binomia.kernels.samplers import BINOMIAL, sample
 from binomia.kernels.simd import WIDTH, Mask, Operand, Pointer, Vector, any_of, fma, load, offset, read, store, where
 
 
@@ -35,6 +35,13 @@ class Machine(NamedTuple):
 @inline
 def register_start(machine: Machine, register: int) -> Pointer:
     return offset(machine.memory, register * machine.pitch)
+
+
+@inline
+def ends_in_sort(call: Call, step: int) -> bool:
+    """Lanes are sorted after 8, 16, 32... steps, which costs a long run next to nothing."""
+    taken = step + 1 - call.first_step
+    return taken >= 8 and taken & (taken - 1) == 0
 
 
 @inline
@@ -61,6 +68,8 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
                 z, w = _operand(machine, instruction, 2, group), _operand(machine, instruction, 3, group)
                 source = Source(machine.call.key, streams, position_of(step, detail + group))
                 sample(instruction.sampler, offset(out, group * machine.pitch), lanes, x, y, z, w, source, queue)
+                if instruction.sampler == BINOMIAL and ends_in_sort(machine.call, step):
+                    _add_to(register_start(machine, DRAWN_REGISTER), offset(out, group * machine.pitch), lanes)
         elif op == Op.UNIFORMS:
             _draw_uniforms(machine, out, size // 2, lanes, step, detail)
         elif op == Op.FEED:
@@ -86,6 +95,12 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
 def _queue(machine: Machine) -> Queue:
     at, by = register_start(machine, QUEUE_REGISTER), machine.pitch
     return Queue(at, offset(at, by), offset(at, 2 * by), offset(at, 3 * by), offset(at, 4 * by), offset(at, 5 * by))
+
+
+@inline
+def _add_to(total: Pointer, values: Pointer, lanes: int) -> None:
+    for i in range(0, lanes, WIDTH):
+        store(total, i, load(total, i) + load(values, i))
 
 
 @subroutine

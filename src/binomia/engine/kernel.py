@@ -1,4 +1,4 @@
-"""The one kernel: it takes lanes through their steps a block at a time, reporting on them and retiring them."""
+"""The one kernel: it takes lanes through their steps a block at a time, reporting on them and packing them."""
 
 from typing import Any
 
@@ -6,22 +6,21 @@ import numba
 import numpy as np
 from numba import float64, int64, types
 
-from binomia.engine.instructions import INSTRUCTION, ORIGIN_REGISTER, QUEUE_REGISTER, Call, Code, Section, Workspace
-from binomia.engine.interpreter import Machine, execute, register_start
-from binomia.engine.known_answer import simulates_rightly
-from binomia.kernels.jit import kernel, subroutine
-from binomia.kernels.simd import (
-    WIDTH,
-    Pointer,
-    count_of,
-    lane_numbers,
-    load,
-    offset,
-    pointer_to,
-    poll,
-    store,
-    store_kept,
+from binomia.engine.instructions import (
+    DRAWN_REGISTER,
+    INSTRUCTION,
+    ORIGIN_REGISTER,
+    QUEUE_REGISTER,
+    Call,
+    Code,
+    Section,
+    Workspace,
 )
+from binomia.engine.interpreter import Machine, ends_in_sort, execute, register_start
+from binomia.engine.known_answer import simulates_rightly
+from binomia.engine.packing import are_finished, are_worth_sorting, count_finished, pad, retire, sort_by_draws
+from binomia.kernels.jit import kernel, subroutine
+from binomia.kernels.simd import WIDTH, Pointer, lane_numbers, load, offset, pointer_to, poll, store, store_kept
 
 _STEPS_BETWEEN_RETIREMENTS = 4
 _RETIRING_SHARE = 16  # packing the block pays once one lane in this many has finished
@@ -65,36 +64,36 @@ def simulation(code: Code, call: Call, workspace: Workspace, inputs: Any, series
         size = live = min(call.block, inputs.shape[1] - start)
         _load_block(machine, code.inputs, inputs, start, size)
         step, stop, section = call.first_step, 0, Section.SETUP.value
+        in_place = True
         while stop < len(stops) and not poll(pointer_to(cancelled.ctypes.data)):
+            sorts = code.finished >= 0 and ends_in_sort(call, step)
+            for i in range(0, live * sorts, WIDTH):
+                store(register_start(machine, DRAWN_REGISTER), i, 0.0)
             if not execute(instructions, bounds, section, machine, live, step):
                 fault[2] = start + register_start(machine, ORIGIN_REGISTER)[int(fault[2])]
                 return step
             step += section == Section.STEP
             section = Section.STEP.value
+            if sorts and are_worth_sorting(machine, live):
+                sort_by_draws(machine, code.carried, live)
+                in_place = False
             if step == stops[stop]:
                 execute(instructions, bounds, Section.REPORT.value, machine, live, step)
-                _keep_outputs(machine, outputs, latest, live, size)
+                _keep_outputs(machine, outputs, latest, live, in_place)
                 _write(out, stop, start, size, machine, latest)
                 stop += 1
                 execute(instructions, bounds, Section.AFTER_REPORT.value, machine, live, step)
             if code.finished >= 0 and step % _STEPS_BETWEEN_RETIREMENTS == 0 and call.first_step < step < stops[-1]:
                 execute(instructions, bounds, Section.FINISHED.value, machine, live, step)
                 finished = register_start(machine, code.finished)
-                if _count_finished(finished, live) * _RETIRING_SHARE >= live:
+                if count_finished(finished, live) * _RETIRING_SHARE >= live:
                     execute(instructions, bounds, Section.REPORT.value, machine, live, step)
                     _keep_finished(machine, outputs, latest, finished, live)
-                    live = _retire(machine, code.carried, finished, live)
+                    live, in_place = retire(machine, code.carried, finished, live), False
             while not live and stop < len(stops):
                 _write(out, stop, start, size, machine, latest)
                 stop += 1
     return -1
-
-
-@subroutine
-def _pad(register: Pointer, live: int) -> None:
-    """Make the last vector's spare lanes twins of the last live one, so that no loop needs to mask them."""
-    for lane in range(live, (live + WIDTH - 1) // WIDTH * WIDTH):
-        register[lane] = register[live - 1]
 
 
 @subroutine
@@ -103,15 +102,15 @@ def _load_block(machine: Machine, input_registers: Any, inputs: Any, start: int,
         register = register_start(machine, input_registers[index])
         for lane in range(size):
             register[lane] = inputs[index, np.uint64(start + lane)]
-        _pad(register, size)
+        pad(register, size)
     origins = register_start(machine, ORIGIN_REGISTER)
     for i in range(0, size, WIDTH):
         store(origins, i, lane_numbers(i))
-    _pad(origins, size)
+    pad(origins, size)
 
 
 @subroutine
-def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, size: int) -> None:
+def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, in_place: bool) -> None:
     origins = register_start(machine, ORIGIN_REGISTER)
     for index in range(len(outputs)):
         values, lane_mask, kept = (
@@ -119,7 +118,7 @@ def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, size: 
             outputs[index, 1],
             register_start(machine, latest + index),
         )
-        if live == size:
+        if in_place:
             for i in range(0, live, WIDTH):
                 store(kept, i, load(values, i & lane_mask))
         else:
@@ -131,7 +130,7 @@ def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, size: 
 def _keep_finished(machine: Machine, outputs: Any, latest: int, finished: Pointer, live: int) -> None:
     origins, lanes, count = register_start(machine, ORIGIN_REGISTER), register_start(machine, QUEUE_REGISTER), 0
     for i in range(0, live, WIDTH):
-        count = store_kept(lanes, count, lane_numbers(i), (load(finished, i) != 0.0) & (lane_numbers(i) < live))
+        count = store_kept(lanes, count, lane_numbers(i), are_finished(finished, i, live))
     for index in range(len(outputs)):
         values, kept = register_start(machine, outputs[index, 0]), register_start(machine, latest + index)
         for place in range(count):
@@ -151,23 +150,3 @@ def _write(out: Any, stop: int, start: int, size: int, machine: Machine, latest:
         else:
             for lane in range(size):
                 row[lane] = values[lane]
-
-
-@subroutine
-def _count_finished(finished: Pointer, live: int) -> int:
-    count = 0
-    for i in range(0, live, WIDTH):
-        count += count_of((load(finished, i) != 0.0) & (lane_numbers(i) < live))
-    return count
-
-
-@subroutine
-def _retire(machine: Machine, carried: Any, finished: Pointer, live: int) -> int:
-    """Pack the unfinished lanes to the front, and return how many there are."""
-    left = 0
-    for index in range(len(carried)):
-        register, left = register_start(machine, carried[index]), 0
-        for i in range(0, live, WIDTH):
-            left = store_kept(register, left, load(register, i), (load(finished, i) == 0.0) & (lane_numbers(i) < live))
-        _pad(register, left)
-    return left

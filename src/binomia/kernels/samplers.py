@@ -8,13 +8,14 @@ from binomia.kernels.queue import Queue
 from binomia.kernels.simd import Operand, Pointer
 
 SAMPLERS = ("binomial", "normal", "gamma")
+BINOMIAL = SAMPLERS.index("binomial")
 
 
 @inline
 def sample(
     sampler: int, out: Pointer, lanes: int, x: Operand, y: Operand, z: Operand, w: Operand, source: Source, queue: Queue
 ) -> None:
-    if sampler == 0:
+    if sampler == BINOMIAL:
         draw_binomials(out, lanes, x, y, z, w, source, queue)
     elif sampler == 1:
         draw_normals(out, lanes, source)

@@ -244,6 +244,7 @@ words = _primitive(_WORDS, [_WORDS], lambda builder, x: x)
 # Memory is reached through bare pointers, which cost no reference counting and one register each.
 pointer_to = _primitive(_POINTER, [types.uintp], lambda builder, at: builder.inttoptr(at, _DOUBLE.as_pointer()))
 offset = _primitive(_POINTER, [_POINTER, _INDEX], lambda builder, pointer, by: builder.gep(pointer, [by]))
+as_integers = _primitive(types.CPointer(_INDEX), [_POINTER], lambda b, pointer: b.bitcast(pointer, _INT.as_pointer()))
 load = _primitive(_FLOATS, [_POINTER, _INDEX], lambda b, pointer, at: b.load(_vector_at(b, pointer, at), align=8))
 store = _primitive(
     types.void, [_POINTER, _INDEX, _FLOATS], lambda b, pointer, at, x: b.store(x, _vector_at(b, pointer, at), align=8)
