@@ -14,6 +14,7 @@ import re
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,7 +34,7 @@ TOPICS = (
     "rates",
     "pooling",
 )
-MOST_REPEATS, SECONDS_PER_CASE = 15, 1.5
+REPEATS_WITHIN_SECONDS = ((5, 7.0), (15, 1.5))  # five calls if they are slow, and more if quick
 
 
 def seconds(call):
@@ -65,10 +66,11 @@ def peak_megabytes(call):
 def measure(topic, index, environment):
     """(our time, their time, our peak memory). Each is the best of calls that alternate, after a first for warming."""
     os.environ.update(environment)
+    warnings.filterwarnings("ignore", ".*still going")  # as the peers stop at a fixed time too
     ours, theirs = importlib.import_module(topic).CASES[index].prepare()
     memory, warming = peak_megabytes(ours), seconds(theirs)
     times = [(seconds(ours), seconds(theirs) if warming < 10 else warming)]
-    while len(times) < MOST_REPEATS and sum(map(sum, times)) < SECONDS_PER_CASE * (3 if len(times) < 3 else 1):
+    while any(len(times) < repeats and sum(map(sum, times)) < limit for repeats, limit in REPEATS_WITHIN_SECONDS):
         times.append((seconds(ours), seconds(theirs)))
     return *map(min, zip(*times, strict=True)), memory
 

@@ -22,6 +22,9 @@ _TASKS_PER_WORKER = 8
 # Work is counted in registers filled for one lane, each of which takes about a third of a nanosecond.
 _WORTH_A_THREAD, _LOCAL_TASK, _INTERRUPTIBLE = 3e6, 3e7, 3e8
 
+# Until glibc has seen a large block freed, it returns each task's arrays to the system, and new ones are slow to touch.
+np.empty(2**20)
+
 
 class Cancellation:
     """A flag that running kernels poll at every step."""

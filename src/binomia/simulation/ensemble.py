@@ -23,7 +23,7 @@ from binomia.workers import NEVER, Cancellation, on_threads, pieces, plan
 
 MOST_STEPS_TO_THE_END = 100_000
 PILOT_RUNS = 32
-_MOST_LANES, _LEAST_LANES = 2**15, 64  # the allocator hands larger tasks fresh memory, which is slow to touch
+_MOST_LANES, _LEAST_LANES = 2**16, 64
 _LIKELY_REMOTE_WORKERS, _REMOTE_TASK = 8, 1e9
 
 
