@@ -184,3 +184,13 @@ def test_units_from_the_command_line(cli, tmp_path):
         assert unit.model.priors["seed"].ppf(0.5) == pytest.approx(towns[town]["cases"][:7].mean(), rel=0.02)
     assert cli("forecast", saved, "--until", "2024-02-25", "--runs", 50, *plot)[0] == 0
     assert cli("scenarios", saved, "--case", "a:imports=9", "--until", "2024-02-25", "--runs", 50)[0] == 0
+
+
+def test_a_terminal_shows_weekly_counts_though_the_last_week_is_short(cli, tmp_path, monkeypatch):
+    weekly = bn.incidence(synthetic(np.full(38, 1.1)), time="date", count="cases", period="week", end="2024-02-07")
+    weekly.to_csv(table := tmp_path / "weekly.csv", index=False)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "150")
+    _, out, _ = cli("rt", table, "--generation", LAWS["generation"], "--ess", 100, "--seed", 1)
+    shown = [line.split() for line in out.splitlines() if " past " in line]
+    assert [[words[0], words[-1]] for words in shown] == weekly.astype(str).to_numpy().tolist()
