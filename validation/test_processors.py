@@ -34,7 +34,7 @@ def test_the_same_bits_on_arm(emulated, name, features, tmp_path):
     assert output_of(REPORT + OTHER_KERNELS, [qemu, "-cpu", emulated, python], **settings) == [8, fingerprints()]
 
 
-@pytest.mark.parametrize("module", ["kernels.binomial", "engine.kernel"], ids=["rejection", "retiring"])
+@pytest.mark.parametrize("module", ["kernels.binomial", "engine.packing"], ids=["rejection", "retiring"])
 def test_a_kernel_that_packs_lanes_wrongly_is_refused(module, tmp_path):
     script = f"""
 import json, binomia as bn, binomia.{module} as module
