@@ -108,9 +108,8 @@ def _run_python(block, namespace, figure):
 
 def _plain(value):
     """With arrays of any library as lists, and their scalars as Python's."""
-    if isinstance(value, tuple):
-        return tuple(map(_plain, value))
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+    value = np.asarray(value).tolist() if hasattr(value, "__array__") else value
+    return type(value)(map(_plain, value)) if type(value) in (tuple, list) else value
 
 
 def _run_console(block, figure):

@@ -1,6 +1,7 @@
 """Posteriors against exact ones. Bounds are Z_LIMIT standard errors, taken from the fit's own effective size."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -243,8 +244,10 @@ def test_a_few_points_are_not_taken_for_many_draws(budget):
         assert fit.summary()["ess"].max() <= 1.001 / ((copies / copies.sum()) ** 2).sum()
 
 
-def test_ctrl_c_stops_a_long_fit(school):
+def test_ctrl_c_stops_a_long_fit(school, request):
     """It would run for minutes. The bound is loose, to hold on a busy machine."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     slow = bn.Model(**school.model.to_dict() | {"dt": 1e-5})
     timer, started = threading.Timer(0.5, _thread.interrupt_main), time.monotonic()
     timer.start()

@@ -46,7 +46,8 @@ Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Fix the rand
 Threads = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use. By default, one for each core allowed.")
 ]
-Mass = Annotated[float, typer.Option(metavar="P", parser=_mass, help="Probability inside each interval.")]
+# Older Typers replace the message of a parser's error, but not of a callback's.
+Mass = Annotated[float, typer.Option(metavar="P", parser=str, callback=_mass, help="Probability inside each interval.")]
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="The column that names the groups. May be repeated.")
 ]
