@@ -4,7 +4,11 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 OLDEST_PYTHON = $(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: demo test validate floors benchmark gallery
+# Compiling only the modules that are imported is quicker than pip's compiling all, provided that they are kept.
+INSTALL = $(BIN)/pip install --quiet --no-compile --editable
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint kernels validate floors benchmark gallery
 
 demo: $(VENV)/.user
 	mkdir -p demo
@@ -12,11 +16,19 @@ demo: $(VENV)/.user
 		--out demo/sweep.csv --plot demo/surface.png
 
 test: $(VENV)/.dev
+	$(MAKE) --no-print-directory -j2 lint kernels
+	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto
+
+# Or each of pytest's workers would compile them.
+kernels: $(VENV)/.dev
+	$(BIN)/python -c "import binomia as bn; bn.simulate('sir'); bn.final_size('sir'); bn.final_size('sir', until=2)"
+	$(BIN)/binomia fit examples/boarding_school.toml examples/boarding_school.csv --time day --seed 1 > /dev/null
 
 validate: $(VENV)/.dev floors
 	$(BIN)/pytest -q validation
@@ -34,11 +46,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.user: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(INSTALL) ".[$*]"
 	touch $@
 
 # Made afresh, since uv would keep an installed version that is above a lowered floor.

@@ -1,3 +1,5 @@
+import gc
+
 import matplotlib
 import published_data
 import pytest
@@ -6,6 +8,7 @@ from matplotlib import pyplot
 
 from binomia.cli.app import main
 
+gc.set_threshold(50_000)  # each full collection walks all of Numba, pandas and the tests
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
