@@ -8,7 +8,7 @@ OLDEST_PYTHON = $(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.
 INSTALL = $(BIN)/pip install --quiet --no-compile --editable
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint kernels validate floors benchmark gallery
+.PHONY: demo test lint simulation-kernel exact-kernels validate floors benchmark gallery
 
 demo: $(VENV)/.user
 	mkdir -p demo
@@ -16,8 +16,8 @@ demo: $(VENV)/.user
 		--out demo/sweep.csv --plot demo/surface.png
 
 test: $(VENV)/.dev
-	$(MAKE) --no-print-directory -j2 lint kernels
-	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto
+	$(MAKE) --no-print-directory -j2 lint simulation-kernel exact-kernels
+	OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -26,11 +26,14 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # Or each of pytest's workers would compile them.
-kernels: $(VENV)/.dev
-	$(BIN)/python -c "import binomia as bn; bn.simulate('sir'); bn.final_size('sir'); bn.final_size('sir', until=2)"
-	$(BIN)/binomia fit examples/boarding_school.toml examples/boarding_school.csv --time day --seed 1 > /dev/null
+simulation-kernel: $(VENV)/.dev
+	$(BIN)/python -c "import binomia as bn; bn.simulate('sir')"
+
+exact-kernels: $(VENV)/.dev
+	$(BIN)/python -c "import binomia as bn; bn.final_size('sir'); bn.final_size('sir', until=2)"
 
 validate: $(VENV)/.dev floors
+	$(BIN)/pytest -q -m slow
 	$(BIN)/pytest -q validation
 
 floors: $(FLOORS)/.installed

@@ -1,6 +1,7 @@
 """Guided filters and their paths, on random models with data that they made themselves."""
 
 import numpy as np
+import pytest
 from filter_runs import certain, read
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -37,6 +38,7 @@ def problems(draw):
 
 @settings(max_examples=25)
 @given(problems(), st.sampled_from([None, 1, 3]))
+@pytest.mark.slow
 def test_every_model_has_paths_that_conserve_its_people(problem, every):
     model, observed = problem
     paths = histories.states(certain(model, observed, 32, guided=True), None, 5, every, 1, 1)

@@ -43,6 +43,7 @@ def stays():
 
 
 @pytest.mark.parametrize("family", ["lognormal", "gamma"])
+@pytest.mark.slow
 def test_a_hierarchy_of_weak_and_strong_units_agrees_with_quadrature(family):
     exposures, cases = np.array([1, 2, 30, 1e3, 1e4, 1e5]), np.array([0, 7, 41, 3100, 9000, 260_000])
     law, prior = {

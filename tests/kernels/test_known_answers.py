@@ -18,6 +18,7 @@ from binomia.kernels import jit
 from binomia.kernels.simd import WIDTH
 
 
+@pytest.mark.slow
 def test_the_same_bits_at_both_vector_widths():
     if WIDTH < 32:
         pytest.skip("the wider vectors need AVX-512")

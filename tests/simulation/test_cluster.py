@@ -102,6 +102,7 @@ def saved_pieces(path):
         return database.execute("SELECT count(*) FROM pieces").fetchone()[0]
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_gets_one_message_and_finished_work_is_kept(tmp_path, cli):
     command = ["sweep", "sis", "--vary", "I=1:60:1", "--until", "300", "--runs", "10000", "--seed", "1"]
     saving, pipes = ["--checkpoint", path := tmp_path / "work"], {"stdout": subprocess.PIPE, "text": True}
