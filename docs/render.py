@@ -109,7 +109,9 @@ def _run_python(block, namespace, figure):
 def _plain(value):
     """With arrays of any library as lists, and their scalars as Python's."""
     value = np.asarray(value).tolist() if hasattr(value, "__array__") else value
-    return type(value)(map(_plain, value)) if type(value) in (tuple, list) else value
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _run_console(block, figure):

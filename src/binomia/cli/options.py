@@ -27,8 +27,8 @@ def _figure(path: Path | None) -> Path | None:
     return path
 
 
-def _mass(text: str | float) -> float:
-    if not 0 < (mass := parse_share("--mass", str(text))) < 1:
+def _mass(text: str) -> float:
+    if not 0 < (mass := parse_share("--mass", text)) < 1:
         raise InputError(f"--mass must be between 0 and 1, such as 0.95 or 95%, not {mass:g}")
     return mass
 

@@ -68,9 +68,10 @@ def _latest(table: pd.DataFrame, mass: float) -> str:
 
 def _by_week(table: pd.DataFrame) -> pd.DataFrame:
     """Every seventh day, counted from the last of the past. Where reports are not daily, the past shows their days."""
-    weeks, days = np.divmod(table.index - (table["period"] == "past").sum() + 1, 7)
+    past_days = (table["period"] == "past").sum()
+    weeks, days = np.divmod(table.index - past_days + 1, 7)
     is_shown, reported = (days == 0) & (weeks > -_WEEKS_SHOWN), np.flatnonzero(table["cases"].notna())
-    if 2 * len(reported) < (table["period"] == "past").sum():
+    if 2 * len(reported) < past_days:
         is_shown = (is_shown & (weeks >= 0)) | table.index.isin(reported[-_WEEKS_SHOWN:])
     rows = table[is_shown | (table.index == table.index[-1])]
     shown = rows.iloc[:, :2].copy()

@@ -62,7 +62,7 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
         if op >= Op.COPY:
             _apply(op, (machine, instruction, out, lanes))
         elif op == Op.SAMPLE:
-            streams, queue = register_start(machine, STREAM_REGISTER), _queue(machine)
+            streams, queue = register_start(machine, STREAM_REGISTER), queue_of(machine)
             for group in range(size):
                 x, y = _operand(machine, instruction, 0, group), _operand(machine, instruction, 1, group)
                 z, w = _operand(machine, instruction, 2, group), _operand(machine, instruction, 3, group)
@@ -92,7 +92,7 @@ def execute(code: Any, bounds: Any, section: int, machine: Machine, live: int, s
 
 
 @inline
-def _queue(machine: Machine) -> Queue:
+def queue_of(machine: Machine) -> Queue:
     at, by = register_start(machine, QUEUE_REGISTER), machine.pitch
     return Queue(at, offset(at, by), offset(at, 2 * by), offset(at, 3 * by), offset(at, 4 * by), offset(at, 5 * by))
 
@@ -187,7 +187,7 @@ def _apply(op: int, machine: Machine, instruction: Any, out: Pointer, lanes: int
         x, y = _operand(machine, instruction, 0, group), _operand(machine, instruction, 1, group)
         z = _operand(machine, instruction, 2, group)
         if op == Op.POWER and instruction.out[2]:
-            raise_to_powers(offset(out, group * machine.pitch), lanes, x, y, _queue(machine))
+            raise_to_powers(offset(out, group * machine.pitch), lanes, x, y, queue_of(machine))
             continue
         if op == Op.POWER or op == Op.SIN or op == Op.COS:
             _call_library(op, offset(out, group * machine.pitch), lanes, x, y)

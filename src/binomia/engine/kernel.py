@@ -6,17 +6,8 @@ import numba
 import numpy as np
 from numba import float64, int64, types
 
-from binomia.engine.instructions import (
-    DRAWN_REGISTER,
-    INSTRUCTION,
-    ORIGIN_REGISTER,
-    QUEUE_REGISTER,
-    Call,
-    Code,
-    Section,
-    Workspace,
-)
-from binomia.engine.interpreter import Machine, ends_in_sort, execute, register_start
+from binomia.engine.instructions import DRAWN_REGISTER, INSTRUCTION, ORIGIN_REGISTER, Call, Code, Section, Workspace
+from binomia.engine.interpreter import Machine, ends_in_sort, execute, queue_of, register_start
 from binomia.engine.known_answer import simulates_rightly
 from binomia.engine.packing import are_finished, are_worth_sorting, count_finished, pad, retire, sort_by_draws
 from binomia.kernels.jit import kernel, subroutine
@@ -128,7 +119,7 @@ def _keep_outputs(machine: Machine, outputs: Any, latest: int, live: int, in_pla
 
 @subroutine
 def _keep_finished(machine: Machine, outputs: Any, latest: int, finished: Pointer, live: int) -> None:
-    origins, lanes, count = register_start(machine, ORIGIN_REGISTER), register_start(machine, QUEUE_REGISTER), 0
+    origins, lanes, count = register_start(machine, ORIGIN_REGISTER), queue_of(machine).lane, 0
     for i in range(0, live, WIDTH):
         count = store_kept(lanes, count, lane_numbers(i), are_finished(finished, i, live))
     for index in range(len(outputs)):

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from binomia.engine.instructions import DRAWN_REGISTER, QUEUE_REGISTER
-from binomia.engine.interpreter import Machine, register_start
+from binomia.engine.instructions import DRAWN_REGISTER
+from binomia.engine.interpreter import Machine, queue_of, register_start
 from binomia.kernels.jit import inline, subroutine
 from binomia.kernels.simd import WIDTH, Mask, Pointer, as_integers, count_of, lane_numbers, load, store, store_kept
 
 _CLASSES = 80  # of lanes, by their draws: four for each doubling, up to a million
-_LONG_SEARCH, _LONG_SHARE = 24, 16
+_LONG_SEARCH, _LONG_SHARE = 24, 16  # a sort pays once one lane in 16 has drawn 24
 _BITS_BELOW_CLASS, _CLASS_OF_ONE = 50, 1023 << 2
 
 
@@ -64,9 +64,8 @@ def sort_by_draws(machine: Machine, carried: Any, live: int) -> None:
 
     A vector's search lasts as long as its largest draw, and runs that are early or late stay so for many steps.
     """
-    drawn, spare = register_start(machine, DRAWN_REGISTER), register_start(machine, QUEUE_REGISTER)
-    places = as_integers(register_start(machine, QUEUE_REGISTER + 1))
-    ends = as_integers(register_start(machine, QUEUE_REGISTER + 2))
+    drawn, scratch = register_start(machine, DRAWN_REGISTER), queue_of(machine)
+    spare, places, ends = scratch.result, as_integers(scratch.x), as_integers(scratch.y)
     for each in range(_CLASSES):
         ends[each] = 0
     for lane in range(live):
